@@ -1,0 +1,114 @@
+"""Which of NumPy's functions a Value answers, and how. Anything else is refused by name."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..ops import TABLE, Op, elementwise
+from .functions import FUNCTIONS, linalg
+from .functions.registry import composed
+from .node import Node, raw
+from .state import tracing
+
+UFUNCS: dict[Any, Callable[..., Any]] = {
+    getattr(np, name): op
+    for name, op in TABLE.items()
+    if isinstance(getattr(np, name, None), np.ufunc)
+} | {
+    np.matmul: linalg.matmul,
+    np.positive: elementwise.identity,
+    np.conjugate: elementwise.identity,
+    np.fabs: elementwise.absolute,
+    np.square: lambda x: x**2,
+    np.reciprocal: lambda x: 1 / x,
+    np.float_power: lambda x, p: elementwise.power(*(np.astype(a, float) for a in _arrays(x, p))),
+    np.fmod: composed("fmod", lambda a, b: a - b * np.trunc(a / b)),
+    np.divmod: lambda a, b: (np.floor_divide(a, b), np.remainder(a, b)),
+    np.deg2rad: lambda x: x * (np.pi / 180),
+    np.rad2deg: lambda x: x * (180 / np.pi),
+}
+
+# These have no gradient, so they answer with plain arrays. The first kind looks only at shape and
+# type. The second looks at the numbers, so under jit it is recorded, to be computed on each call.
+ABOUT_SHAPE = {np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj}
+ABOUT_SHAPE |= {np.zeros_like, np.ones_like, np.empty_like, np.full_like}
+ABOUT_NUMBERS: set[Any] = {np.argmax, np.argmin, np.argsort, np.any, np.all, np.count_nonzero}
+ABOUT_NUMBERS |= {np.isfinite, np.isnan, np.isinf, np.isposinf, np.isneginf, np.signbit}
+ABOUT_NUMBERS |= {np.allclose, np.isclose, np.array_equal, np.searchsorted, np.linalg.matrix_rank}
+ABOUT_NUMBERS |= {np.nonzero, np.flatnonzero, np.argwhere}
+
+
+def _arrays(*operands: Any) -> list[Any]:
+    return [x if isinstance(x, Node) else np.asarray(x) for x in operands]
+
+
+def ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Answer `np.exp(v)`, `array * v` and their like."""
+    if method == "__call__" and not kwargs and ufunc in UFUNCS:
+        return UFUNCS[ufunc](*inputs)
+    name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
+    if "out" in kwargs and _differentiable(*inputs, *kwargs["out"]):
+        raise TypeError(
+            f"np.{name} with out= (which `array += value` uses too) has no derivative rule: write "
+            "`a = a + value`, use value.data for the bare numbers, or define a tinygrad_edu.Op"
+        )
+    if ufunc in ABOUT_NUMBERS or not _differentiable(*inputs):
+        return _answer(getattr(ufunc, method), name, inputs, kwargs)
+    raise _no_rule(name, next(iter(kwargs), None) if name == ufunc.__name__ else None)
+
+
+def function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Answer `np.sum(v)`, `np.stack([v, w])` and their like."""
+    name = function.__name__
+    if function in FUNCTIONS:
+        try:
+            return FUNCTIONS[function](*args, **kwargs)
+        except TypeError:
+            known = inspect.signature(FUNCTIONS[function]).parameters
+            if unknown := [key for key in kwargs if key not in known]:
+                raise _no_rule(name, unknown[0]) from None
+            raise
+    if function is np.full_like and isinstance(fill := kwargs.get("fill_value", args[-1]), Node):
+        return np.broadcast_to(fill, np.shape(args[0]))  # type: ignore[call-overload]
+    if function in ABOUT_SHAPE:
+        return function(*map(raw, args), **kwargs)
+    if function in ABOUT_NUMBERS or not _differentiable(*args, *kwargs.values()):
+        return _answer(function, name, args, kwargs)
+    raise _no_rule(f"{function.__module__}.{name}".removeprefix("numpy."))
+
+
+def _differentiable(*args: Any) -> bool:
+    return any(
+        _differentiable(*x) if isinstance(x, list | tuple) else getattr(x, "differentiable", False)
+        for x in args
+    )
+
+
+def _unwrap(x: Any) -> Any:
+    return type(x)(map(_unwrap, x)) if type(x) in (list, tuple) else raw(x)
+
+
+def _answer(function: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if not tracing.get():
+        return function(*_unwrap(args), **{key: _unwrap(x) for key, x in kwargs.items()})
+    if function not in ABOUT_NUMBERS - {np.nonzero} and not isinstance(
+        getattr(function, "__self__", None), np.ufunc
+    ):
+        raise TypeError(f"jit cannot follow np.{name}: call it outside, and pass the result in")
+    keys, count = list(kwargs), len(args)
+    op = Op(
+        name,
+        lambda *given: function(*given[:count], **dict(zip(keys, given[count:]))),
+        *[None] * (count + len(keys)),
+    )
+    return op(*args, *kwargs.values())
+
+
+def _no_rule(name: str, argument: str | None = None) -> TypeError:
+    what = f"np.{name} with {argument}=" if argument else f"np.{name}"
+    return TypeError(
+        f"{what} has no derivative rule: build it from other functions, give it a rule with "
+        "tinygrad_edu.Op, or call it on x.data if you need no gradient"
+    )

@@ -1,0 +1,67 @@
+"""The list of supported NumPy functions, and what their implementations have in common."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ...ops.op import composite
+from ...ops.shapes import stack
+from ..arrays import holds_nodes
+from ..data import as_array
+from ..node import Node
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+FUNCTIONS: dict[Any, Callable[..., Any]] = {}
+
+
+def implements(*functions: Any, composite: bool = False) -> Callable[[F], F]:
+    """Answer these NumPy functions with the decorated one; see `composed` for `composite`."""
+
+    def register(ours: F) -> F:
+        for function in functions:
+            FUNCTIONS[function] = composed(function.__name__, ours) if composite else ours
+        return ours
+
+    return register
+
+
+def composed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark the function's result, so that pictures show one node and not the several inside."""
+    marker = composite(name)
+
+    @wraps(function)
+    def marked(*args: Any, **kwargs: Any) -> Any:
+        result = function(*args, **kwargs)
+        given = [x for arg in (*args, *kwargs.values()) for x in _flat(arg)]
+        return marker(result, *(x for x in given if isinstance(x, Node | np.ndarray)))
+
+    return marked
+
+
+def _flat(arg: Any) -> Any:
+    return arg if isinstance(arg, list | tuple) else [arg]
+
+
+def operand(x: Any, like: Any = None) -> Any:
+    """x with a shape: a node as it is, a list of nodes stacked, other data as an array.
+
+    A list or data frame that meets the node `like` becomes a node too, so that it can be labelled.
+    """
+    if isinstance(x, Node) or type(x) is np.ndarray:
+        return x
+    if isinstance(x, list | tuple) and holds_nodes(x):
+        return stack(0, *map(operand, x))
+    return like._lift(x) if hasattr(like, "_lift") else as_array(x)
+
+
+def refuse(function: str, **arguments: Any) -> None:
+    """Refuse NumPy arguments that have no rule, unless they were left at None."""
+    for name, given in arguments.items():
+        if given is not None:
+            raise TypeError(
+                f"np.{function} with {name}= has no derivative rule: leave it out, or define the "
+                "operation with tinygrad_edu.Op"
+            )

@@ -1,0 +1,225 @@
+"""A Value's operators and methods, and its two hooks into NumPy. Each hands on to an operation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from ..ops import Op, elementwise, reductions, shapes
+from . import dispatch
+from .functions import linalg, reducing, reshaping
+from .node import Node
+from .state import refuse_in_jit
+
+Method = Callable[..., Any]
+
+
+def _forward(op: Op) -> Method:
+    return lambda self, other: self._record(op, (self, other))
+
+
+def _reflected(op: Op) -> Method:
+    return lambda self, other: self._record(op, (other, self))
+
+
+def _through(function: Any, swap: bool = False) -> Method:
+    """An operator that means the same as one of NumPy's ufuncs."""
+    return lambda *operands: dispatch.UFUNCS[function](*(operands[::-1] if swap else operands))
+
+
+def _equality(function: Any) -> Method:
+    def compare(self: Any, other: Any) -> Any:
+        comparable = isinstance(other, int | float | list | tuple) or hasattr(other, "__array__")
+        return function(self, other) if comparable else NotImplemented
+
+    return compare
+
+
+def _method(function: Any) -> Method:
+    """A method that means the same as the NumPy function of that name."""
+
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return dispatch.function(function, (self, *args), kwargs)
+
+    method.__doc__ = f"As `np.{function.__name__}`."
+    return method
+
+
+class ArrayMethods(Node):
+    """Everything that makes a Value feel like a number or an array."""
+
+    __slots__ = ()
+    __hash__ = object.__hash__  # by identity, so Values go in sets though == compares numbers
+    __pandas_priority__ = 5000  # `series * value` is ours to compute
+
+    __radd__, __rsub__ = _reflected(elementwise.add), _reflected(elementwise.subtract)
+    __rmul__ = _reflected(elementwise.multiply)
+    __truediv__, __rtruediv__ = _forward(elementwise.divide), _reflected(elementwise.divide)
+    __pow__, __rpow__ = _forward(elementwise.power), _reflected(elementwise.power)
+    __matmul__, __rmatmul__ = linalg.matmul, _through(np.matmul, swap=True)
+    __mod__, __rmod__ = _through(np.remainder), _through(np.remainder, swap=True)
+    __floordiv__, __rfloordiv__ = _through(np.floor_divide), _through(np.floor_divide, swap=True)
+    __neg__, __pos__, __abs__ = _through(np.negative), _through(np.positive), _through(np.abs)
+    __lt__, __le__ = _through(np.less), _through(np.less_equal)
+    __gt__, __ge__ = _through(np.greater), _through(np.greater_equal)
+    __eq__, __ne__ = _equality(np.equal), _equality(np.not_equal)
+    __and__ = __rand__ = _through(np.bitwise_and)
+    __or__ = __ror__ = _through(np.bitwise_or)
+    __xor__ = __rxor__ = _through(np.bitwise_xor)
+    __invert__ = _through(np.invert)
+
+    exp, log, sqrt = _through(np.exp), _through(np.log), _through(np.sqrt)
+    sin, cos, tanh, abs = _through(np.sin), _through(np.cos), _through(np.tanh), _through(np.abs)
+    sum, mean, var, std = _method(np.sum), _method(np.mean), _method(np.var), _method(np.std)
+    prod, max, min, cumsum = _method(np.prod), _method(np.max), _method(np.min), _method(np.cumsum)
+    ravel, flatten, squeeze = _method(np.ravel), _method(np.ravel), _method(np.squeeze)
+    swapaxes, repeat, take = _method(np.swapaxes), _method(np.repeat), _method(np.take)
+    dot, trace, diagonal = _method(np.dot), _method(np.trace), _method(np.diagonal)
+    clip, round, copy = _method(np.clip), _method(np.round), _method(np.copy)
+    argmax, argmin, argsort = _method(np.argmax), _method(np.argmin), _method(np.argsort)
+    any, all = _method(np.any), _method(np.all)
+
+    def _apply(self, op: Op, *settings: Any) -> Self:
+        return self._record(op, (self, *settings))  # type: ignore[no-any-return]
+
+    def relu(self) -> Self:
+        """max(x, 0), with slope 0 at 0."""
+        return self._apply(elementwise.relu)
+
+    def sigmoid(self) -> Self:
+        """The logistic function, 1/(1 + exp(-x))."""
+        return self._apply(elementwise.sigmoid)
+
+    def softplus(self) -> Self:
+        """log(1 + exp(x)), without overflow."""
+        return self._apply(elementwise.softplus)
+
+    def softmax(self, axis: Any = -1) -> Self:
+        """exp(x), scaled to sum to 1 along an axis, without overflow."""
+        return self._apply(reductions.softmax, reducing.axes(self, axis))
+
+    def log_softmax(self, axis: Any = -1) -> Self:
+        """The logarithm of `softmax`, without overflow."""
+        return self._apply(reductions.log_softmax, reducing.axes(self, axis))
+
+    def logsumexp(self, axis: Any = None, keepdims: bool = False) -> Self:
+        """log(sum(exp(x))) along an axis, without overflow."""
+        return self._apply(reductions.logsumexp, reducing.axes(self, axis), keepdims)
+
+    def reshape(self, *shape: Any, order: str = "C") -> Self:
+        """As `np.reshape`."""
+        return reshaping.reshape(self, shape[0] if len(shape) == 1 else shape, order)  # type: ignore[no-any-return]
+
+    def transpose(self, *axes: Any) -> Self:
+        """As `np.transpose`."""
+        return reshaping.transpose(self, axes[0] if len(axes) == 1 else axes or None)  # type: ignore[no-any-return]
+
+    def astype(self, dtype: Any) -> Self:
+        """As `np.astype`. The gradient passes between float types, and stops at integers."""
+        return reshaping.astype(self, dtype)  # type: ignore[no-any-return]
+
+    @property
+    def T(self) -> Self:
+        """The transpose."""
+        return self.transpose()
+
+    @property
+    def mT(self) -> Self:
+        """The transpose of the last two axes."""
+        return reshaping.swapaxes(self, -1, -2)  # type: ignore[no-any-return]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._data.shape  # type: ignore[no-any-return]
+
+    @property
+    def ndim(self) -> int:
+        return self._data.ndim  # type: ignore[no-any-return]
+
+    @property
+    def size(self) -> int:
+        return self._data.size  # type: ignore[no-any-return]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._data.dtype  # type: ignore[no-any-return]
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeError("a scalar Value has no length and no entries to loop over")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self._apply(shapes.index, i) for i in range(len(self)))
+
+    def __getitem__(self, key: Any) -> Self:
+        return self._apply(shapes.index, *reshaping.index_parts(key))
+
+    def __setitem__(self, key: Any, data: Any) -> None:
+        raise TypeError(
+            "a Value cannot be changed in place: build a new one with np.where, np.stack or "
+            "np.concatenate, or set a leaf's numbers with x.data[...] = ..."
+        )
+
+    # Leaving the graph. Asked for by name it is allowed; done behind the user's back it is not.
+
+    def item(self, *position: Any) -> Any:
+        """The one number in this Value, as a Python number with no graph."""
+        refuse_in_jit(".item()", "return the Value, and take the number outside")
+        return self._current().item(*position)
+
+    def tolist(self) -> Any:
+        """The numbers as nested Python lists, with no graph."""
+        return self.data.tolist()
+
+    def __bool__(self) -> bool:
+        refuse_in_jit("branching on a Value", "use np.where(condition, a, b)")
+        return bool(self._current())
+
+    def _plain(self, what: str, way_out: str) -> Any:
+        if self.differentiable:
+            raise TypeError(f"{what} would cut it off from its gradient. {way_out}")
+        refuse_in_jit(what, "keep to NumPy's functions; np.take(table, i) looks up a plain table")
+        return self._current()
+
+    def __float__(self) -> float:
+        way_out = (
+            "Use NumPy's functions (np.sin(x), not math.sin(x)), np.stack to make an array of "
+            "Values, or x.item() for the bare number"
+        )
+        return float(self._plain("turning a Value into a Python number", way_out))
+
+    def __int__(self) -> int:
+        return int(self._plain("turning a Value into an integer", "Use int(x.item())"))
+
+    def __index__(self) -> int:
+        if self.dtype.kind not in "iu":
+            self.__float__()  # math.sin(x) and its like also arrive here
+        return self._plain("using a Value as an index", "").__index__()  # type: ignore[no-any-return]
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        way_out = (
+            "Use np.stack([x, y]) to join Values, np.dot(frame, x) with a data frame, or x.data "
+            "for the bare numbers"
+        )
+        return np.array(self._plain("turning a Value into a plain array", way_out), dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        return dispatch.ufunc(ufunc, method, inputs, kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return dispatch.function(function, args, kwargs)
+
+    def __format__(self, spec: str) -> str:
+        if not spec:
+            return repr(self)
+        return np.array2string(
+            np.asarray(self._current()), formatter={"all": f"{{:{spec}}}".format}
+        )
+
+    def __repr__(self) -> str:
+        data = self._current()
+        text = np.array2string(data, separator=", ", prefix="Value(") if data.ndim else str(data)
+        return f"Value({text}, label={self.label!r})" if self.label else f"Value({text})"

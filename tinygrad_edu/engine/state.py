@@ -1,0 +1,54 @@
+"""What the engine is doing just now. Context variables keep each thread's answer separate."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass
+class Trace:
+    """A run of a function under `jit`."""
+
+    compiling: bool  # False when the run is only for its numbers
+    watched: list[Any] = field(default_factory=list)  # (E, gradients) of each backward pass
+
+
+recording: ContextVar[bool] = ContextVar("recording", default=True)
+transforming: ContextVar[bool] = ContextVar("transforming", default=False)
+# Inside a transform, the warnings of its many passes wait here, so that only one need be given.
+complaints: ContextVar[list[str] | None] = ContextVar("complaints", default=None)
+tracing: ContextVar[Trace | None] = ContextVar("tracing", default=None)
+
+
+@contextmanager
+def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    """Give a context variable a value for the length of a `with` block."""
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+def no_grad() -> AbstractContextManager[None]:
+    """Compute without recording a graph, in this thread, inside a `with` block.
+
+    >>> from tinygrad_edu import Value, no_grad
+    >>> x = Value(3.0)
+    >>> with no_grad():
+    ...     c = x * x
+    >>> (c * x).backward()  # c is just the number 9 here
+    >>> print(x.grad)
+    9.0
+    """
+    return setting(recording, False)
+
+
+def refuse_in_jit(what: str, way_out: str) -> None:
+    """Stop anything that would fix today's numbers in code that runs again on other numbers."""
+    if tracing.get() is not None:
+        raise TypeError(f"{what} inside jit would see only the first call's numbers: {way_out}")

@@ -1,0 +1,77 @@
+"""Matrix operations. `.mT` transposes the last two axes, so the rules serve stacks too."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from .op import Op, primitive
+
+# `matmul` never sees a vector against a stack of matrices: `@` makes the vector a matrix first.
+
+
+def _left_rule(g: Any, y: Any, a: Any, b: Any) -> Any:
+    if b.ndim == 1:
+        return g * b if a.ndim == 1 else outer(g, b)
+    return b @ g if a.ndim == 1 else g @ b.mT
+
+
+def _right_rule(g: Any, y: Any, a: Any, b: Any) -> Any:
+    if a.ndim == 1:
+        return g * a if b.ndim == 1 else outer(a, g)
+    return a.mT @ g
+
+
+def _reverse(spec: str, order: str) -> str:
+    """An einsum's gradient is the same einsum, with an operand and the output exchanged."""
+    a, b, y = spec.replace("->", ",").split(",")
+    return order.format(a=a, b=b, y=y)
+
+
+def _solve_rule(g: Any, y: Any, a: Any, b: Any) -> Any:
+    return -outer(solve(a.mT, g), y) if b.ndim == 1 else -solve(a.mT, g) @ y.mT
+
+
+def cofactors(a: Any) -> Any:
+    """det(a) * inv(a).T, by a route that also works when a is singular."""
+    u, s, vt = np.linalg.svd(np.nan_to_num(a))
+    others = np.where(np.eye(a.shape[-1], dtype=bool), 1, s[..., None, :]).prod(axis=-1)
+    sign = np.sign(np.linalg.det(u @ vt))[..., None, None]
+    return sign * (u * others[..., None, :]) @ vt + 0 * a  # 0 * a hands on any NaN
+
+
+def _cofactor_rule(g: Any, y: Any, a: Any) -> Any:
+    overlap = (g * y).sum(axis=(-2, -1), keepdims=True)
+    return (overlap * y - y @ g.mT @ y) / det(a)[..., None, None]
+
+
+matmul = primitive("matmul", operator.matmul, _left_rule, _right_rule)
+outer = primitive(
+    "outer",
+    lambda a, b: np.outer(a, b),
+    lambda g, y, a, b: g @ b,
+    lambda g, y, a, b: g.mT @ a,
+)
+# Two operands, and each letter in at least two of the three places. NumPy's search for a fast
+# route takes longer than a small product does.
+einsum: Op = primitive(
+    "einsum",
+    lambda a, b, spec: np.einsum(spec, a, b, optimize=a.size + b.size > 2000),
+    lambda g, y, a, b, spec: einsum(g, b, _reverse(spec, "{y},{b}->{a}")),
+    lambda g, y, a, b, spec: einsum(a, g, _reverse(spec, "{a},{y}->{b}")),
+)
+solve: Op = primitive(
+    "solve",
+    lambda a, b: np.linalg.solve(a, b),
+    _solve_rule,
+    lambda g, y, a, b: solve(a.mT, g),
+)
+inv = primitive("inv", lambda a: np.linalg.inv(a), lambda g, y, a: -y.mT @ g @ y.mT)
+det = primitive("det", lambda a: np.linalg.det(a), lambda g, y, a: g[..., None, None] * cofactor(a))
+cofactor: Op = primitive("cofactor", cofactors, _cofactor_rule)
+det_sign = primitive("det_sign", lambda a: np.linalg.slogdet(a)[0])
+logabsdet = primitive(
+    "logabsdet",
+    lambda a: np.linalg.slogdet(a)[1],
+    lambda g, y, a: g[..., None, None] * inv(a).mT,
+)

@@ -1,0 +1,115 @@
+"""Operations along an axis. `axis` is None, for all of them, or a tuple counted from the front."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .elementwise import nonzero
+from .op import primitive
+from .shapes import broadcast
+
+Axis = tuple[int, ...] | None
+
+
+def line_up(reduced: Any, x: Any, axis: Axis) -> Any:
+    """Give a reduction of x its lost axes back, with length 1, so that it broadcasts against x."""
+    if axis is None or reduced.ndim in (0, x.ndim) or axis == tuple(range(len(axis))):
+        return reduced  # broadcasting lines these up already
+    return reduced.reshape([1 if i in axis else n for i, n in enumerate(x.shape)])
+
+
+def count(x: Any, axis: Axis) -> int:
+    """How many entries of x go into each entry of its reduction."""
+    return math.prod(x.shape if axis is None else [x.shape[i] for i in axis])
+
+
+def _sum_rule(g: Any, y: Any, x: Any, axis: Axis, keepdims: bool) -> Any:
+    return broadcast(line_up(g, x, axis), x.shape)
+
+
+def _mean_rule(g: Any, y: Any, x: Any, axis: Axis, keepdims: bool) -> Any:
+    return broadcast(line_up(g / count(x, axis), x, axis), x.shape)
+
+
+def _extreme_rule(g: Any, y: Any, x: Any, axis: Axis, keepdims: bool) -> Any:
+    winners = x == line_up(y, x, axis)  # those that tie share the gradient equally
+    return line_up(g, x, axis) * winners / winners.sum(axis=axis, keepdims=True)
+
+
+def _norm_rule(g: Any, y: Any, x: Any, axis: Axis, keepdims: bool) -> Any:
+    return x * line_up(g / nonzero(y, True), x, axis)
+
+
+def stable_softmax(x: Any, axis: Axis) -> Any:
+    e = np.exp(x - x.max(axis=axis, keepdims=True))  # the shift cancels, and exp cannot overflow
+    return e / e.sum(axis=axis, keepdims=True)
+
+
+def stable_log_softmax(x: Any, axis: Axis) -> Any:
+    x = x - x.max(axis=axis, keepdims=True)
+    return x - np.log(np.exp(x).sum(axis=axis, keepdims=True))
+
+
+def stable_logsumexp(x: Any, axis: Axis, keepdims: bool) -> Any:
+    top = x.max(axis=axis, keepdims=True, initial=-np.inf)
+    top = np.where(np.isfinite(top), top, 0)
+    y = top + np.log(np.exp(x - top).sum(axis=axis, keepdims=True))
+    return y if keepdims else y.squeeze(axis)
+
+
+def label_losses(z: Any, labels: Any) -> Any:
+    classes = z.shape[-1]
+    if labels.size and not 0 <= labels.min() <= labels.max() < classes:
+        raise ValueError(
+            f"labels run from {labels.min()} to {labels.max()}, but logits for {classes} classes "
+            f"need labels from 0 to {classes - 1}: renumber the labels or widen the last layer"
+        )
+    log_p = stable_log_softmax(z, (-1,)).reshape(-1, classes)
+    return 0 - log_p[np.arange(len(log_p)), labels.ravel()].reshape(labels.shape)
+
+
+# fmt: off
+total     = primitive("sum",  lambda x, axis, keepdims: x.sum(axis=axis, keepdims=keepdims),
+                      _sum_rule)
+mean      = primitive("mean", lambda x, axis, keepdims: x.mean(axis=axis, keepdims=keepdims),
+                      _mean_rule)
+largest   = primitive("max",  lambda x, axis, keepdims: x.max(axis=axis, keepdims=keepdims),
+                      _extreme_rule, selects=True)
+smallest  = primitive("min",  lambda x, axis, keepdims: x.min(axis=axis, keepdims=keepdims),
+                      _extreme_rule, selects=True)
+# fmt: on
+norm = primitive(
+    "norm",
+    lambda x, axis, keepdims: np.sqrt((x * x).sum(axis=axis, keepdims=keepdims)),
+    _norm_rule,
+)
+cumsum = primitive(
+    "cumsum",
+    lambda x, axis: x.cumsum(axis=axis),
+    lambda g, y, x, axis: np.flip(np.flip(g, axis).cumsum(axis), axis),
+)
+softmax = primitive(
+    "softmax",
+    stable_softmax,
+    lambda g, y, x, axis: y * (g - (g * y).sum(axis=axis, keepdims=True)),
+)
+log_softmax = primitive(
+    "log_softmax",
+    stable_log_softmax,
+    lambda g, y, x, axis: g - np.exp(y) * g.sum(axis=axis, keepdims=True),
+)
+logsumexp = primitive(
+    "logsumexp",
+    stable_logsumexp,
+    lambda g, y, x, axis, keepdims: line_up(g, x, axis) * softmax(x, axis),
+)
+one_hot = primitive("one_hot", lambda labels, classes: labels[..., None] == np.arange(classes))
+# One loss per case, with the classes along the last axis.
+cross_entropy = primitive(
+    "cross_entropy",
+    label_losses,
+    lambda g, y, z, labels: (
+        g[..., None] * (softmax(z, (z.ndim - 1,)) - one_hot(labels, z.shape[-1]))
+    ),
+)

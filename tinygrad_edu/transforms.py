@@ -1,0 +1,250 @@
+"""Derivatives of functions, in JAX's conventions. All are built on one reverse pass.
+
+Arrays go in and arrays come out. Where a result depends on a Value from outside the function it
+comes out as a Value, which is what lets these nest to any depth.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from .engine.gradients import filled, seed_node
+from .engine.graph import backward_order, between
+from .engine.messages import warn
+from .engine.node import Node, raw, tick
+from .engine.passes import differentiate, seed_for
+from .engine.state import complaints, recording, setting, tracing, transforming
+from .engine.value import Value, as_value
+from .ops import elementwise
+from .trees import flatten, flatten_like, tree_map, unflatten
+
+Function = Callable[..., Any]
+Argnums = int | Sequence[int]
+F = TypeVar("F", bound=Function)
+
+
+class _Run:
+    """One run of f, recorded, from which any number of backward passes can be made."""
+
+    def __init__(self, f: Function, inputs: Any, has_aux: bool = False) -> None:
+        self.start, self.inputs = tick(), inputs
+        with setting(recording, True), setting(transforming, True):
+            # Fresh nodes, so that x the argument is not confused with the same x closed over.
+            self.leaves = [_fresh(x) for x in flatten(inputs)]
+            self.result = f(unflatten(inputs, self.leaves))
+            self.aux = None
+            if has_aux:
+                if not isinstance(self.result, tuple | list) or len(self.result) != 2:
+                    raise TypeError("with has_aux=True the function must return (output, aux)")
+                self.result, self.aux = self.result
+            if self.result is None:
+                raise TypeError("the function returned None: return what is to be differentiated")
+            self.outputs = [as_value(y) for y in flatten(self.result)]
+        self.orders = [backward_order(y) for y in self.outputs]
+        self.nested = any(map(self._from_outside, self.orders))
+        if self.nested:
+            self.orders = [between(order, self.leaves) for order in self.orders]
+
+    def _from_outside(self, order: dict[Node, None]) -> bool:
+        oldest = next(reversed(order))
+        outside = oldest._serial < self.start and oldest.differentiable
+        return bool(tracing.get()) or (outside and recording.get())
+
+    def hand_back(self, tree: Any) -> Any:
+        """Values that depend on an outer Value stay so; the others become arrays."""
+
+        def convert(x: Any) -> Any:
+            if not isinstance(x, Value) or self._from_outside(backward_order(x)):
+                return x
+            return x._current().copy()
+
+        return tree_map(convert, tree)
+
+    def value(self) -> Any:
+        """What f returned."""
+        plain = [y if self.nested else y._current().copy() for y in self.outputs]
+        return unflatten(self.result, plain)
+
+    def pull(self, k: int, seed: Any) -> list[Any]:
+        """Each leaf's gradient, given that of output k."""
+        y, order = self.outputs[k], self.orders[k]
+        if not self.nested and not isinstance(seed, Value):
+            grads = differentiate(order, seed_for(y, seed), self.leaves)
+            found = [grads[x] if x in grads else np.zeros_like(x._data)[()] for x in self.leaves]
+            return [g if g.flags.writeable or not g.ndim else g.copy() for g in found]
+        with setting(recording, True):
+            grads = differentiate(order, seed_node(y, seed), self.leaves)
+            return [as_value(grads[x]) if x in grads else filled(x, 0) for x in self.leaves]
+
+    def pull_all(self, seeds: Sequence[Any]) -> list[Any]:
+        """Each leaf's gradient, given those of all the outputs."""
+        shares = [self.pull(k, seed) for k, seed in enumerate(seeds)]
+        return [sum(gs[1:], gs[0]) for gs in zip(*shares)]
+
+    def like_inputs(self, grads: list[Any]) -> Any:
+        """Gradients nested as the inputs were; a list of numbers gets a list back."""
+        pairs = zip(flatten(self.inputs), grads)
+        return unflatten(self.inputs, (_as_list(g) if type(x) is list else g for x, g in pairs))
+
+
+def _as_list(g: Any) -> Any:
+    return [_as_list(row) for row in g] if g.ndim else g
+
+
+def _fresh(x: Any) -> Value:
+    if isinstance(x, Value) and x.differentiable:
+        return elementwise.identity(x)  # type: ignore[no-any-return]
+    return Value(x)
+
+
+def _one_warning(transform: F) -> F:
+    """However many passes meet a NaN, warn once, and only if one reaches the result."""
+
+    @wraps(transform)
+    def quietly(*args: Any, **kwargs: Any) -> Any:
+        if complaints.get() is not None:
+            return transform(*args, **kwargs)
+        waiting: list[str] = []
+        with setting(complaints, waiting):
+            result = transform(*args, **kwargs)
+        if waiting:
+            arrays = [np.asarray(raw(x)) for x in flatten(result)]
+            if not all(np.isfinite(x).all() for x in arrays if x.dtype.kind == "f"):
+                warn(waiting[0], RuntimeWarning)
+        return result
+
+    return cast(F, quietly)
+
+
+def _run(f: Function, argnums: Argnums, has_aux: bool, args: Any, kwargs: Any) -> _Run:
+    """Run f, treating the arguments at `argnums` as the inputs."""
+    chosen = [argnums] if isinstance(argnums, int) else list(argnums)
+    if not all(-len(args) <= i < len(args) for i in chosen):
+        raise TypeError(f"argnums={argnums} needs more positional arguments than {len(args)}")
+    chosen = [i % len(args) for i in chosen]
+    if len(set(chosen)) < len(chosen):
+        raise ValueError(f"argnums={argnums} names an argument twice: name each once")
+
+    def of_inputs(inputs: Any) -> Any:
+        given = dict(zip(chosen, [inputs] if isinstance(argnums, int) else inputs))
+        return f(*(given.get(i, x) for i, x in enumerate(args)), **kwargs)
+
+    inputs = args[argnums] if isinstance(argnums, int) else tuple(args[i] for i in chosen)
+    return _Run(of_inputs, inputs, has_aux)
+
+
+def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    """A function that returns f's value and its gradient for the arguments at `argnums`.
+
+    With `has_aux`, f returns `(value, aux)` and the result is `((value, aux), gradient)`.
+
+    >>> value, slope = value_and_grad(lambda x: x**3)(2.0)
+    >>> print(value, slope)
+    8.0 12.0
+    """
+
+    @wraps(f)
+    @_one_warning
+    def with_gradient(*args: Any, **kwargs: Any) -> Any:
+        run = _run(f, argnums, has_aux, args, kwargs)
+        if isinstance(run.result, tuple | list | dict):
+            raise TypeError("grad needs one number back: use has_aux=True for more, or jacobian")
+        grads = run.like_inputs(run.pull(0, None))
+        return ((run.value(), run.hand_back(run.aux)) if has_aux else run.value()), grads
+
+    return with_gradient
+
+
+def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    """A function that returns f's gradient, or with `has_aux` the pair `(gradient, aux)`.
+
+    >>> print(grad(grad(lambda x: x**3))(2.0))
+    12.0
+    """
+    both = value_and_grad(f, argnums, has_aux)
+
+    @wraps(f)
+    def gradient(*args: Any, **kwargs: Any) -> Any:
+        value, grads = both(*args, **kwargs)
+        return (grads, value[1]) if has_aux else grads
+
+    return gradient
+
+
+def jacobian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    """A function that returns every derivative of f: the output's axes, then the input's.
+
+    It costs one backward pass for each entry of the output.
+
+    >>> jacobian(lambda x: x**2)([1.0, 3.0])
+    array([[2., 0.],
+           [0., 6.]])
+    """
+
+    @wraps(f)
+    @_one_warning
+    def derivatives(*args: Any, **kwargs: Any) -> Any:
+        run = _run(f, argnums, has_aux, args, kwargs)
+        blocks = []
+        for k, y in enumerate(run.outputs):
+            rows = [run.pull(k, np.eye(1, y.size, i).reshape(y.shape)) for i in range(y.size)]
+            columns = [
+                np.stack([row[j] for row in rows]) if rows else np.zeros(0, x.dtype)
+                for j, x in enumerate(run.leaves)
+            ]
+            shaped = (c.reshape(y.shape + x.shape) for c, x in zip(columns, run.leaves))
+            blocks.append(unflatten(run.inputs, (c if c.ndim else c[()] for c in shaped)))
+        result = unflatten(run.result, blocks)
+        return (result, run.hand_back(run.aux)) if has_aux else result
+
+    return derivatives
+
+
+def hessian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+    """A function that returns f's second derivatives: the Jacobian of its gradient.
+
+    >>> hessian(lambda w: w[0] ** 2 * w[1])([1.0, 3.0])
+    array([[6., 2.],
+           [2., 0.]])
+    """
+    return jacobian(jacobian(f, argnums, has_aux), argnums, has_aux)
+
+
+def vjp(f: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """f's value, and a function from the output's gradient to a tuple of the inputs' gradients.
+
+    >>> y, pull_back = vjp(np.square, np.array([1.0, 3.0]))
+    >>> pull_back([1.0, 10.0])
+    (array([ 2., 60.]),)
+    """
+    run = _Run(lambda inputs: f(*inputs), primals, has_aux)
+
+    @_one_warning
+    def pull_back(seed: Any) -> Any:
+        return run.like_inputs(run.pull_all(flatten_like(run.result, seed)))
+
+    return (run.value(), pull_back, *([run.hand_back(run.aux)] if has_aux else []))
+
+
+@_one_warning
+def jvp(f: Function, primals: Any, tangents: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """f's value, and its rate of change as the arguments `primals` move along `tangents`.
+
+    A backward pass is linear in its seed, so differentiating it by the seed runs it forwards.
+
+    >>> y, rate = jvp(lambda x: x**3, (2.0,), (0.5,))
+    >>> print(y, rate)
+    8.0 6.0
+    """
+    if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
+        raise TypeError("jvp takes a tuple of arguments and one of tangents: jvp(f, (x,), (v,))")
+    primals = tuple(primals)
+    directions = flatten_like(primals, tangents)
+    run = _Run(lambda inputs: f(*inputs), primals, has_aux)
+    turned = _Run(run.pull_all, tuple(np.ones_like(y._data) for y in run.outputs))
+    turned.nested = run.nested  # f's own graph does not count as outside
+    turned.orders = [between(order, turned.leaves) for order in turned.orders]
+    rates = unflatten(run.result, turned.pull_all(directions))
+    return (run.value(), rates, *([run.hand_back(run.aux)] if has_aux else []))

@@ -8,9 +8,16 @@ import numpy as np
 
 from ..ops import TABLE, Op, elementwise
 from .functions import FUNCTIONS, linalg
-from .functions.registry import composed
+from .functions.registry import composed, operand
 from .node import Node, raw
 from .state import tracing
+
+
+def _fmod(a: Any, b: Any) -> Any:
+    """The remainder with a's sign. `a - b * trunc(a / b)` rounds, and can miss by a whole b."""
+    a, b = (x if isinstance(x, int | float) else operand(x) for x in (a, b))
+    return np.where(a < 0, -(-a % abs(b)), a % abs(b))
+
 
 UFUNCS: dict[Any, Callable[..., Any]] = {
     getattr(np, name): op
@@ -24,7 +31,7 @@ UFUNCS: dict[Any, Callable[..., Any]] = {
     np.square: lambda x: x**2,
     np.reciprocal: lambda x: 1 / x,
     np.float_power: lambda x, p: elementwise.power(*(np.astype(a, float) for a in _arrays(x, p))),
-    np.fmod: composed("fmod", lambda a, b: a - b * np.trunc(a / b)),
+    np.fmod: composed("fmod", _fmod),
     np.divmod: lambda a, b: (np.floor_divide(a, b), np.remainder(a, b)),
     np.deg2rad: lambda x: x * (np.pi / 180),
     np.rad2deg: lambda x: x * (180 / np.pi),
@@ -33,7 +40,7 @@ UFUNCS: dict[Any, Callable[..., Any]] = {
 # These have no gradient, so they answer with plain arrays. The first kind looks only at shape and
 # type. The second looks at the numbers, so under jit it is recorded, to be computed on each call.
 ABOUT_SHAPE = {np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj}
-ABOUT_SHAPE |= {np.zeros_like, np.ones_like, np.empty_like, np.full_like}
+ABOUT_SHAPE |= {np.zeros_like, np.ones_like, np.empty_like}
 ABOUT_NUMBERS: set[Any] = {np.argmax, np.argmin, np.argsort, np.any, np.all, np.count_nonzero}
 ABOUT_NUMBERS |= {np.isfinite, np.isnan, np.isinf, np.isposinf, np.isneginf, np.signbit}
 ABOUT_NUMBERS |= {np.allclose, np.isclose, np.array_equal, np.searchsorted, np.linalg.matrix_rank}
@@ -70,10 +77,8 @@ def function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
             if unknown := [key for key in kwargs if key not in known]:
                 raise _no_rule(name, unknown[0]) from None
             raise
-    if function is np.full_like and isinstance(fill := kwargs.get("fill_value", args[-1]), Node):
-        return np.broadcast_to(fill, np.shape(args[0]))  # type: ignore[call-overload]
     if function in ABOUT_SHAPE:
-        return function(*map(raw, args), **kwargs)
+        return function(*map(raw, args), **{key: raw(x) for key, x in kwargs.items()})
     if function in ABOUT_NUMBERS or not _differentiable(*args, *kwargs.values()):
         return _answer(function, name, args, kwargs)
     raise _no_rule(f"{function.__module__}.{name}".removeprefix("numpy."))

@@ -61,6 +61,8 @@ class ArrayMethods(Node):
     __matmul__, __rmatmul__ = linalg.matmul, _through(np.matmul, swap=True)
     __mod__, __rmod__ = _through(np.remainder), _through(np.remainder, swap=True)
     __floordiv__, __rfloordiv__ = _through(np.floor_divide), _through(np.floor_divide, swap=True)
+    __divmod__, __rdivmod__ = _through(np.divmod), _through(np.divmod, swap=True)
+    __round__ = _method(np.round)
     __neg__, __pos__, __abs__ = _through(np.negative), _through(np.positive), _through(np.abs)
     __lt__, __le__ = _through(np.less), _through(np.less_equal)
     __gt__, __ge__ = _through(np.greater), _through(np.greater_equal)

@@ -148,7 +148,8 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
     over = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
     if ord in (None, "fro", "f") or (ord == 2 and len(over) == 1):
         return reductions.norm(x, axes(x, axis), bool(keepdims))
-    extreme = np.max if ord != "nuc" and ord > 0 else np.min
+    largest = np.max if x.size else np.sum  # the largest of no magnitudes at all is 0
+    extreme: Any = largest if ord != "nuc" and ord > 0 else np.min
     if len(over) == 2:  # the largest or smallest sum down a column (ord 1) or along a row (inf)
         refuse("linalg.norm of a matrix", ord=ord if ord in (2, -2, "nuc") else None)
         sums = total(abs(x), over[abs(ord) != 1], keepdims=True)
@@ -157,6 +158,7 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
         return extreme(abs(x), over, keepdims=keepdims)
     if ord in (0, 1):
         return total(abs(x if ord else np.sign(x)), over, keepdims=keepdims)
+    ord = float(ord)
     powers = total(abs(x) ** ord, over, keepdims=keepdims)
     return np.where(powers == 0, 0, powers ** (1 / ord))
 

@@ -58,6 +58,13 @@ def cumsum(a: Any, axis: int | None = None, dtype: Any = None, out: Any = None) 
     return reductions.cumsum(a, normalize_axis_index(axis, a.ndim))
 
 
+def _freedom(a: Any, axis: Any, ddof: float, correction: float | None) -> float:
+    """What a sum of squares is divided by: a Python float, so that float32 stays float32."""
+    if ddof and correction is not None:
+        raise ValueError("ddof and correction mean the same: give only one of them")
+    return float(max(count(a, axes(a, axis)) - (correction or ddof), 0))
+
+
 @implements(np.var, composite=True)
 def var(
     a: Any,
@@ -66,10 +73,12 @@ def var(
     out: Any = None,
     ddof: float = 0,
     keepdims: Any = False,
+    *,
+    correction: float | None = None,
 ) -> Any:
     a = _typed("var", a, dtype, out)
     squares = total((a - mean(a, axis, keepdims=True)) ** 2, axis, keepdims=keepdims)
-    return squares / max(count(a, axes(a, axis)) - ddof, 0)
+    return squares / _freedom(a, axis, ddof, correction)
 
 
 @implements(np.std, composite=True)
@@ -80,11 +89,13 @@ def std(
     out: Any = None,
     ddof: float = 0,
     keepdims: Any = False,
+    *,
+    correction: float | None = None,
 ) -> Any:
     # A norm, and not the root of the variance, so that equal entries get slope 0 and not NaN.
     a = _typed("std", a, dtype, out)
     length = reductions.norm(a - mean(a, axis, keepdims=True), axes(a, axis), bool(keepdims))
-    return length / math.sqrt(max(count(a, axes(a, axis)) - ddof, 0))
+    return length / math.sqrt(_freedom(a, axis, ddof, correction))
 
 
 @implements(np.prod, composite=True)
@@ -111,7 +122,9 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = Fa
         return mean(a, axis, keepdims=keepdims)
     a, weights = operand(a), operand(weights)
     if weights.shape != a.shape:
-        if type(axis) is not int or weights.shape != (a.shape[axis],):
-            raise ValueError("weights must have the data's shape, or the length of the given axis")
-        weights = np.broadcast_to(reshape(weights, (-1,) + (1,) * (~axis % a.ndim)), a.shape)
+        over = () if axis is None else normalize_axis_tuple(axis, a.ndim)
+        if not over or weights.shape != tuple(a.shape[i] for i in over):
+            raise ValueError("weights must have the data's shape, or that of the given axes")
+        padded = reshape(weights, weights.shape + (1,) * (a.ndim - len(over)))
+        weights = np.broadcast_to(moveaxis(padded, range(len(over)), over), a.shape)
     return total(a * weights, axis, keepdims=keepdims) / total(weights, axis, keepdims=keepdims)

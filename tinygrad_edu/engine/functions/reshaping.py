@@ -69,8 +69,13 @@ def _at_least(a: Any, ndim: int) -> Any:
     return a if a.ndim >= ndim else reshape(a, (1,) * (ndim - a.ndim) + a.shape)
 
 
-implements(np.atleast_1d)(lambda a: _at_least(a, 1))
-implements(np.atleast_2d)(lambda a: _at_least(a, 2))
+def _each_at_least(arrays: tuple[Any, ...], ndim: int) -> Any:
+    results = tuple(_at_least(a, ndim) for a in arrays)
+    return results[0] if len(results) == 1 else results
+
+
+implements(np.atleast_1d)(lambda *arrays: _each_at_least(arrays, 1))
+implements(np.atleast_2d)(lambda *arrays: _each_at_least(arrays, 2))
 implements(np.copy)(lambda a: elementwise.identity(a))
 
 
@@ -107,6 +112,15 @@ def moveaxis(a: Any, source: Any, destination: Any) -> Any:
 @implements(np.broadcast_to)
 def broadcast_to(array: Any, shape: Any) -> Any:
     return shapes.broadcast(array, np.broadcast_to(_hollow(array), shape).shape)
+
+
+@implements(np.full_like)
+def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+    filled = np.full_like(raw(a), 0, dtype, shape=shape)
+    fill_value = operand(fill_value)
+    if isinstance(fill_value, Node):  # only then is there a gradient to hand on
+        return broadcast_to(astype(fill_value, filled.dtype), filled.shape)
+    return np.full_like(filled, fill_value)
 
 
 @implements(np.concatenate)
@@ -225,7 +239,7 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
     np.diff(np.zeros((1,) * np.ndim(a)), n, axis)  # raises for a bad n or axis
     if n and (prepend is not None or append is not None):
         a = operand(a)
-        edge = along(_hollow(a), axis, slice(1)).shape
+        edge = tuple(1 if i == axis % a.ndim else length for i, length in enumerate(a.shape))
         parts = [operand(x) for x in (prepend, a, append) if x is not None]
         a = concatenate([x if x.ndim else shapes.broadcast(x, edge) for x in parts], axis)
     for _ in range(n):
@@ -252,4 +266,5 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
 
 @implements(np.round, np.around, composite=True)
 def round_to(a: Any, decimals: int = 0) -> Any:
-    return np.rint(a * 10.0**decimals) / 10.0**decimals
+    scale = 10.0 ** abs(operator.index(decimals))  # exact, where 0.1 would not be
+    return np.rint(a * scale) / scale if decimals >= 0 else np.rint(a / scale) * scale

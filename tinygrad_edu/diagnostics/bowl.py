@@ -1,0 +1,197 @@
+"""The shape of the error surface, and what it means for gradient descent.
+
+Along an eigenvector of the Hessian with eigenvalue c, a step at rate r multiplies the distance
+from the bottom by 1 - r*c. Every prediction here follows from that.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..engine.gradients import gradients, require_values
+from ..engine.graph import backward_order, between
+from ..engine.node import raw
+from ..engine.passes import differentiate, seed_for
+from ..engine.state import refuse_in_jit
+from ..engine.value import Value
+from ..trees import flatten
+from .report import Report
+
+MAX_WEIGHTS = 2000  # the Hessian takes one backward pass, and one row, for each weight
+
+VERDICTS = {
+    "bowl": "A bowl: it curves up in every direction.",
+    "trough": "A trough: it does not curve along the slow direction, so it has no one lowest "
+    "point. Descent reaches the floor, but where on the floor depends on where it began.",
+    "gutter": "A trough with a sloping floor: descent keeps running along it, and has no bottom "
+    "to settle at nearby.",
+    "saddle": "A saddle: it curves up in some directions and down in others, so descent moves "
+    "away from here at any rate.",
+    "hill": "A hill: it curves down and nowhere up, so descent moves away from here at any rate.",
+    "plane": "A plane: it does not curve at all here, so curvature says nothing about the rate.",
+}
+
+
+class Curvature(Report):
+    """What `curvature` found. Vectors list the weights in the order given, each array row by row.
+
+    shape           "bowl", "trough", "saddle", "hill" or "plane"
+    hessian         the second derivatives
+    eigenvalues     the curvatures, ascending; any within rounding error of zero is zero
+    condition       the largest over the smallest; infinite for anything but a bowl
+    max_rate        2 / the largest; above it, the steepest direction overshoots more each step
+    slow_direction  the unit vector along which the surface curves least
+
+    >>> w = Value([1.0, 1.0])
+    >>> curvature(w[0] ** 2 - w[1] ** 2, w).shape
+    'saddle'
+    """
+
+    def __init__(self, hessian: Any, gradient: Any, names: list[str], rounding: float) -> None:
+        self.hessian, self.names = hessian, names
+        values, self._directions = np.linalg.eigh(hessian)
+        values[np.abs(values) <= rounding * np.abs(values).max()] = 0
+        self.eigenvalues = values
+        low, high = float(values[0]), float(values[-1])
+        if high > 0:
+            self.shape = "bowl" if low > 0 else "trough" if low == 0 else "saddle"
+        else:
+            self.shape = "hill" if low < 0 else "plane"
+        self.condition = high / low if low > 0 else math.inf
+        self.max_rate = 2 / high if high > 0 else math.inf
+        self.slow_direction = _signed(self._directions[:, abs(values).argmin()])
+        floor_slope = np.linalg.norm(gradient @ self._directions[:, values == 0])
+        scale = max(float(np.linalg.norm(gradient)), high)
+        self._slopes = floor_slope > math.sqrt(rounding) * scale
+
+    def steps(self, rate: float | None = None, shrink: float = 1e6) -> float:
+        """How many steps make the slowest error `shrink` times smaller; inf if none would.
+
+        The rate defaults to `max_rate / 2`, the fastest that overshoots in no direction. In a
+        trough the error is the distance to the floor.
+
+        >>> w = Value([1.0, 1.0])
+        >>> bowl = curvature(w[0] ** 2 + 19 * w[1] ** 2, w)
+        >>> bowl.steps(), bowl.steps(shrink=10), bowl.steps(rate=1.01 * bowl.max_rate)
+        (256, 43, inf)
+        """
+        rate = self.max_rate / 2 if rate is None else rate
+        if not (rate > 0 and 1 < shrink < math.inf):
+            raise ValueError(f"steps needs a rate above 0 and shrink above 1: got {rate}, {shrink}")
+        if self.shape not in ("bowl", "trough") or self._slopes or rate >= self.max_rate:
+            return math.inf
+        moves = rate * self.eigenvalues[self.eigenvalues > 0]
+        removed = float(np.minimum(moves, 2 - moves).min())  # the least share of error, per step
+        return 1 if removed >= 1 else math.ceil(math.log(shrink) / -math.log1p(-removed))
+
+    def _in_words(self, direction: Any) -> str:
+        """The weights that matter most in a direction, as in "chips against ketchup"."""
+        large = np.flatnonzero(abs(direction) >= 0.4 * abs(direction).max())
+        shown = sorted(sorted(large, key=lambda i: -abs(direction[i]))[:4])
+        sides = [[self.names[i] for i in shown if sign * direction[i] > 0] for sign in (1, -1)]
+        words = " against ".join(" and ".join(side) for side in sides if side)
+        if len(shown) > 1 and not all(sides):
+            words += " together"
+        return words + (f", with {len(large) - 4} more" if len(large) > 4 else "")
+
+    def _rows(self) -> list[list[str]]:
+        values = [f"{x:.4g}" for x in self.eigenvalues]
+        if len(values) > 6:
+            values = [*values[:3], f"({len(values) - 6} more)", *values[-3:]]
+        rows = [["eigenvalues", ", ".join(values)]]
+        if self.shape == "bowl":
+            rows.append(["condition number", f"{self.condition:.4g}"])
+        if self.max_rate < math.inf:
+            beyond = "diverges" if self.shape in ("bowl", "trough") else "overshoots"
+            rows.append(["largest rate", f"{self.max_rate:.4g} (any more {beyond})"])
+        if (steps := self.steps()) < math.inf:
+            how = f"at rate {self.max_rate / 2:.4g}, to shrink the slowest error a millionfold"
+            rows.append(["steps to expect", f"{steps:,} {how}"])
+        if self.eigenvalues[0] < 0:
+            rows.append(["curves down along", self._in_words(_signed(self._directions[:, 0]))])
+        elif self.shape != "plane" and self.condition > 1.001:  # a round bowl has no slow direction
+            rows.append(["slow direction", self._in_words(self.slow_direction)])
+        return rows
+
+    def _notes(self) -> list[str]:
+        return [VERDICTS["gutter" if self.shape == "trough" and self._slopes else self.shape]]
+
+
+def curvature(error: Value, weights: Any, names: Sequence[str] | None = None) -> Curvature:
+    """Predict plain gradient descent on an error, from its Hessian for one Value or a list.
+
+    The predictions are exact where the error is quadratic, as a linear neuron's is, and
+    otherwise hold only near the present weights. The limit is 2,000 weights in all. `names` has
+    one for each weight, in place of the labels. No `.grad` is touched.
+
+    >>> meals = np.array([[2, 3, 3], [0, 2, 2], [4, 1, 2], [1, 2, 1]])
+    >>> w = Value([50, 50, 50])
+    >>> E = (([750, 300, 850, 350] - meals @ w) ** 2).sum() / 2
+    >>> curvature(E, w, names=["fish", "chips", "ketchup"])
+    eigenvalues       0.5444, 8.09, 48.37
+    condition number  88.84
+    largest rate      0.04135 (any more diverges)
+    steps to expect   1,221 at rate 0.02068, to shrink the slowest error a millionfold
+    slow direction    chips against ketchup
+    A bowl: it curves up in every direction.
+    """
+    refuse_in_jit("curvature", "call it outside")
+    if callable(error) or hasattr(weights, "parameters"):
+        raise TypeError(
+            "curvature takes the computed error and its weights: curvature(E, w), or "
+            "curvature(E, model.parameters())"
+        )
+    leaves = flatten(weights)
+    require_values(error, *leaves)
+    leaves = list(dict.fromkeys(leaves))
+    size = sum(w.size for w in leaves)
+    if not 0 < size <= MAX_WEIGHTS:
+        raise ValueError(
+            f"curvature takes from 1 to {MAX_WEIGHTS:,} weights, since it builds the whole "
+            f"Hessian, and got {size:,}: pass one layer's weights, or use a smaller model"
+        )
+    names = _entry_names(leaves) if names is None else [str(name) for name in names]
+    if len(names) != size:
+        raise ValueError(f"got {len(names)} names for {size} weights: give one for each")
+    if backward_order(error).keys().isdisjoint(leaves):
+        raise ValueError("the error was not computed from these weights: compute it again")
+
+    slopes = gradients(error, leaves)
+    gradient = np.concatenate([np.ravel(raw(g)) for g in slopes])
+    hessian = np.concatenate([_hessian_rows(g, leaves) for g in slopes])
+    if not (np.isfinite(hessian).all() and np.isfinite(gradient).all()):
+        raise ValueError(
+            "the error's derivatives are NaN or infinite here, so it has no curvature: if "
+            "training has diverged, ask at the starting weights"
+        )
+    # Rounding leaves a true zero a little off, so the last quarter of the digits is not trusted.
+    rounding = max(float(np.finfo(x.dtype).eps) for x in (error, *leaves)) ** 0.75
+    return Curvature((hessian + hessian.T) / 2, gradient, names, rounding)
+
+
+def _hessian_rows(slope: Value, leaves: list[Value]) -> Any:
+    """The gradient of each entry of a gradient, by one backward pass each."""
+    order = between(backward_order(slope), leaves)
+    rows = np.zeros((slope.size, sum(w.size for w in leaves)))
+    for i in range(slope.size):
+        seed = seed_for(slope, np.eye(1, slope.size, i).reshape(slope.shape))
+        grads = differentiate(order, seed, leaves)
+        rows[i] = np.concatenate([np.ravel(grads.get(w, np.zeros(w.size))) for w in leaves])
+        if not np.isfinite(rows[i]).all():  # one warning is enough
+            break
+    return rows
+
+
+def _entry_names(leaves: list[Value]) -> list[str]:
+    names = []
+    for k, w in enumerate(leaves):
+        name = w.label or ("w" if len(leaves) == 1 else f"w{k}")
+        names += [f"{name}{list(place)}" if place else name for place in np.ndindex(w.shape)]
+    return names
+
+
+def _signed(direction: Any) -> Any:
+    """Of an eigenvector's two signs, the one that makes its first large entry positive."""
+    return direction * np.sign(direction[abs(direction) >= 0.4 * abs(direction).max()][0])

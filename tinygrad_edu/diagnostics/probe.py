@@ -53,7 +53,7 @@ def probe(model: Module, inputs: Any) -> tuple[Value, list[Use]]:
             continue
         for transposed in made_from(layer.weight, shapes.transpose):
             for product in made_from(transposed, linalg.matmul):
-                sums = [z for z in made_from(layer.bias, elementwise.add) if z in users[product]]
+                sums = [z for z in users[product] if _nodes_in(z)[-1] is layer.bias]
                 for z in [product] if layer.bias is None else sums:
                     uses[z] = Use(layer, product.call.inputs[0], z, *_activation(z, users))
     if not uses:

@@ -1,14 +1,18 @@
 """Naming Values and plain arrays after the variables that hold them."""
 
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from . import arrays
+from .data import as_array
 from .node import Node
-from .value import snapshots
+from .value import Value, as_value, snapshots
+
+
+labelled: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary()
 
 
 class Found(str):
@@ -54,6 +58,34 @@ def _name(x: Any, aliases: list[str], kind: type[str]) -> None:
     if hasattr(type(x), "__array__") and not isinstance(x, np.generic):
         if key not in arrays.labels:
             weakref.finalize(x, arrays.labels.pop, key, None)
+            labelled[key] = x
         arrays.labels[key] = choose(arrays.labels.get(key, ""))  # for graphs still to come
     if (copy := snapshots.get(key)) is not None:
         copy.label = choose(copy.label)
+
+
+def derived_constants(nodes: Iterable[Node]) -> dict[Node, tuple[int, int, Value]]:
+    """The unlabelled arrays among the nodes that are `offset + sign * t` for a labelled array t.
+
+    With a plain array t, NumPy works out `1 - t` before the graph sees it. Losses are full of
+    `1 - t`, `t - 1` and `-t`, so those are recognised: if every entry matches, in just one way.
+    """
+    constants = [node for node in nodes if hasattr(node, "source") and node._data.ndim]
+    in_graph = [node.source for node in constants if node.label]  # type: ignore[attr-defined]
+    found = {}
+    for node in constants:
+        if node.label or node._data.dtype == bool:
+            continue
+        for candidates in (in_graph, list(labelled.values())):
+            matches = [
+                (offset, sign, t)
+                for t in candidates
+                if np.shape(t) == node._data.shape and np.asarray(t).dtype.kind in "biuf"
+                for offset, sign in ((1, -1), (0, -1), (-1, 1))
+                if np.array_equal(node._data, offset + sign * (1.0 * as_array(t)))
+            ]
+            if len(matches) == 1:
+                found[node] = (*matches[0][:2], as_value(matches[0][2]))
+            if matches:
+                break
+    return found

@@ -11,9 +11,10 @@ T = TypeVar("T")
 
 @dataclass
 class Trace:
-    """A run of a function under `jit`."""
+    """A run that must hold for other numbers too, because it will be compiled or printed."""
 
     compiling: bool  # False when the run is only for its numbers
+    name: str = "jit"
     watched: list[Any] = field(default_factory=list)  # (E, gradients) of each backward pass
 
 
@@ -50,5 +51,7 @@ def no_grad() -> AbstractContextManager[None]:
 
 def refuse_in_jit(what: str, way_out: str) -> None:
     """Stop anything that would fix today's numbers in code that runs again on other numbers."""
-    if tracing.get() is not None:
-        raise TypeError(f"{what} inside jit would see only the first call's numbers: {way_out}")
+    if (trace := tracing.get()) is not None:
+        raise TypeError(
+            f"{what} inside {trace.name} would hold for today's numbers only: {way_out}"
+        )

@@ -1,0 +1,185 @@
+"""`explain`: the chain rule, one step to a row."""
+
+import re
+from dataclasses import dataclass
+from html import escape
+
+from ..engine.gradients import require_values
+from ..engine.graph import backward_order, between, written_inputs
+from ..engine.node import Node
+from ..engine.passes import seed_for
+from ..engine.value import Unrecorded, Value
+from .derivation import bounded_history
+from .steps import Step, Steps
+from .symbols import summary
+
+MOST_ROWS = 300
+HEADINGS = ("gradient", "incoming * local", "numbers", "contribution")
+
+
+@dataclass
+class Explanation:
+    """A table of the backward pass, for a terminal or a notebook. `steps` holds its numbers."""
+
+    steps: list[Step]
+    rows: list[tuple[str, str, str, str]]
+    notes: list[str]
+
+    def __str__(self) -> str:
+        table = [HEADINGS, *self.rows] if self.rows else []
+        cells = [[_ascii(cell) for cell in row] for row in table]
+        widths = [max(map(len, column)) for column in zip(*cells)]
+        lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+        return "\n".join([*lines, *map(_ascii, self.notes)])
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        def row(tag: str, cells: tuple[str, ...]) -> str:
+            style = "text-align:left;font-family:monospace;white-space:pre"
+            return "".join(f'<{tag} style="{style}">{escape(cell)}</{tag}>' for cell in cells)
+
+        rows = [row("th", HEADINGS), *(row("td", cells) for cells in self.rows)]
+        table = f"<table>{''.join(f'<tr>{cells}</tr>' for cells in rows)}</table>" * bool(self.rows)
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table}{notes}</div>'
+
+
+def _ascii(text: str) -> str:
+    return text.encode("ascii", "backslashreplace").decode()
+
+
+def explain(output: Value, wrt: Value) -> Explanation:
+    """The backward pass from `output` to `wrt`, step by step, in symbols and numbers.
+
+    The steps run from one labelled Value to the next. If there are no labels in between, each
+    operation is a step.
+
+    >>> import tinygrad_edu as tg
+    >>> w, x, t = tg.Value(0.5), tg.Value(2.0), tg.Value(3.0)
+    >>> y = w * x
+    >>> E = (t - y) ** 2 / 2
+    >>> tg.label(w=w, x=x, t=t, y=y, E=E)
+    >>> print(tg.explain(E, w))
+    gradient   incoming * local     numbers    contribution
+    dE/dE                                      1
+    dE/dy      dE/dE * (-(t - y))   1 * (-2)   -2
+    dE/dw      dE/dy * x            -2 * 2     -4
+    Chain: dE/dw = dy/dw * dE/dy
+    """
+    require_values(output, wrt)
+    seed_for(output, None)  # refuses an array, and says what to do
+    forward = bounded_history(output)
+    path = between(backward_order(output), [wrt])
+    if not path:
+        return Explanation([], [], [_why_zero(output, wrt, forward)])
+
+    written = _as_written(output, forward)
+    by_label = any(node.label for node in path if node is not output and node is not wrt)
+    shown = {
+        node
+        for node in forward
+        if node.label or (not by_label and node in written and node in path)
+    }
+    if len(shown & path.keys()) > MOST_ROWS:
+        raise ValueError(
+            f"that is over {MOST_ROWS} steps: label a few Values, to step between them"
+        )
+    walk = Steps(output, shown | {wrt})
+    on_path = [node for node in walk.order if node in path]
+    steps = [
+        s for node in on_path if node is not wrt for s in walk.leaving(node) if s.parent in path
+    ]
+
+    def d(top: Node, bottom: Node) -> str:
+        return f"d{walk.name(top)}/d{walk.name(bottom)}"
+
+    rows = [(d(output, output), "", "", "1")]
+    for node in on_path[1:]:
+        arriving = [step for step in steps if step.parent is node]
+        for i, step in enumerate(arriving):
+            title = d(output, node) if len(arriving) == 1 else f"  via {walk.name(step.node)}"
+            rows.append((title, *_working(step, d(output, step.node), d(step.node, node), walk.g)))
+        if len(arriving) > 1:
+            addends = " + ".join(summary(step.contribution) for step in arriving).replace(
+                "+ -", "- "
+            )
+            rows.append(
+                (d(output, node), "the sum of those", addends, summary(walk.gradients[node]))
+            )
+
+    notes = []
+    if len(steps) == len(on_path) - 1 > 1:
+        notes.append(
+            f"Chain: {d(output, wrt)} = {' * '.join(d(s.node, s.parent) for s in steps[::-1])}"
+        )
+    if unnamed := [node for node in walk.symbols.names if not node.label]:
+        notes.append(
+            "Names: "
+            + "; ".join(_describe(node, walk) for node in sorted(unnamed, key=lambda x: x._serial))
+        )
+    return Explanation(steps, rows, notes)
+
+
+def _working(step: Step, incoming: str, local: str, g: str) -> tuple[str, str, str]:
+    result = summary(step.contribution)
+    if step.local is None:
+        rule = re.sub(rf"\b{g}\b", lambda _: f"({incoming})", step.formula)
+        return rule or f"{incoming} through {local}", "", result
+    symbols = f"{incoming} * {_tight(step.formula or local)}"
+    numbers = f"{summary(step.incoming)} * {_tight(summary(step.local))}"
+    if step.node.ndim and step.node.shape != step.parent.shape:
+        return f"sum({symbols})", f"sum({numbers})", result
+    return symbols, numbers, result
+
+
+def _tight(text: str) -> str:
+    """The text, in parentheses if it could not safely follow an operator."""
+    outside = text
+    while outside != (outside := re.sub(r"\([^()]*\)|\[[^\[\]]*\]", "_", outside)):
+        pass
+    return f"({text})" if text.startswith("-") or re.search(" [-+@<>=!&|]", outside) else text
+
+
+def _as_written(output: Node, forward: list[Node]) -> set[Node]:
+    """The nodes that the user made, leaving out the insides of functions such as `var`."""
+    found = {output}
+    for node in reversed(forward):
+        if node in found and node.call:
+            found.update(x for x in written_inputs(node.call) if isinstance(x, Node))
+    return found
+
+
+def _describe(node: Node, walk: Steps) -> str:
+    if node.call is None:
+        return f"{walk.name(node)} = {summary(node._data)}"
+    known = walk.symbols.names
+    inputs = [
+        walk.name(x) if x in known else summary(x._data) if isinstance(x, Node) else str(x)
+        for x in written_inputs(node.call)
+        if isinstance(x, Node | int | float) and not isinstance(x, bool)
+    ]
+    return f"{walk.name(node)} = {node.call.op.name}({', '.join(inputs)})"
+
+
+def _why_zero(output: Value, wrt: Value, forward: list[Node]) -> str:
+    top, bottom = output.label or "the output", wrt.label or "the input"
+    reached: set[Node] = {wrt}
+    for node in forward:
+        if (call := node.call) and any(x in reached for x in call.inputs if isinstance(x, Node)):
+            if not any(call.inputs[i] in reached for i in call.parents):
+                what = (
+                    "detach"
+                    if call.op.name == "detach"
+                    else f"{call.op.name}, a comparison or step whose slope is 0,"
+                )
+                return (
+                    f"The gradient is 0: {top} depends on {bottom}, but {what} blocks every path."
+                )
+            reached.add(node)
+    reason = f"The gradient is 0: there is no path from {bottom} to {top}."
+    if any(node.call and node.call.op.name == "detach" for node in forward):
+        return f"{reason} A path may have been cut by detach."
+    if any(type(node) is Unrecorded for node in forward):
+        return f"{reason} Part of the graph was computed under no_grad, which records no paths."
+    return f"{reason} If {bottom} was made again after {top}, compute {top} again too."

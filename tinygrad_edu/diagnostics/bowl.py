@@ -28,8 +28,8 @@ VERDICTS = {
     "gutter": "A trough with a sloping floor: descent keeps running along it, and has no bottom "
     "to settle at nearby.",
     "saddle": "A saddle: it curves up in some directions and down in others, so descent moves "
-    "away from here at any rate.",
-    "hill": "A hill: it curves down and nowhere up, so descent moves away from here at any rate.",
+    "away from here, whatever the rate.",
+    "hill": "A hill: it curves down and nowhere up, so descent moves away, whatever the rate.",
     "plane": "A plane: it does not curve at all here, so curvature says nothing about the rate.",
 }
 

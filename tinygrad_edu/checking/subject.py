@@ -1,0 +1,231 @@
+"""The function under `gradcheck`: calling it at other numbers, and leaving no trace of that."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ..engine import Value, gradients
+from ..engine.data import as_array, frozen
+from ..engine.gradients import require_values
+from ..engine.graph import backward_order, between, history
+from ..engine.node import raw, tick
+from ..engine.passes import differentiate
+from ..engine.value import as_value
+from ..ops import elementwise
+from ..trees import flatten, flatten_like, tree_map
+
+Function = Callable[..., Any]
+
+
+def _accepts(f: Function, count: int) -> bool:
+    if isinstance(f, np.ufunc):  # one more argument would be taken for `out`
+        return count == f.nin
+    try:
+        inspect.signature(f).bind(*range(count))
+    except TypeError:
+        return False
+    except ValueError:  # a built-in function that does not say
+        pass
+    return True
+
+
+def _argument_names(f: Function, count: int) -> list[str]:
+    parameters = inspect.signature(f).parameters.values() if inspect.isfunction(f) else []
+    names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    return [names[i] if i < len(names) else f"input {i + 1}" for i in range(count)]
+
+
+def _paths(name: str, tree: Any) -> list[str]:
+    if isinstance(tree, Value):
+        return [tree.label or name]
+    items = tree.items() if isinstance(tree, dict) else enumerate(tree)
+    return [path for key, x in items for path in _paths(f"{name}[{key!r}]", x)]
+
+
+def uneven(rng: np.random.Generator, shape: Any) -> Any:
+    """Random numbers of either sign, none of them so small as to hide what it multiplies."""
+    return rng.uniform(0.5, 1.5, shape) * rng.choice([-1, 1], shape)
+
+
+class Inputs:
+    """Every array in f's arguments, as a leaf that can be moved."""
+
+    def __init__(self, given: tuple[Any, ...], names: list[str]) -> None:
+        self.given = given
+        self.tree = tree_map(self._leaves_of, given)  # nested as the gradients are
+        self.names: dict[Value, str] = {}  # a Value that is given twice is checked once
+        for name, x, tree in zip(names, given, self.tree):
+            paths = _paths(name, tree)
+            if hasattr(x, "named_parameters"):
+                known = {leaf: path for path, leaf in x.named_parameters()}
+                paths = [known[leaf] for leaf in tree]
+            self.names.update(zip(flatten(tree), paths))
+        self.leaves = list(self.names)
+        if not any(leaf.size for leaf in self.leaves):
+            raise ValueError("gradcheck has no numbers to vary: write gradcheck(f, x)")
+        require_values(Value(0), *self.leaves)
+
+    @staticmethod
+    def _leaves_of(x: Any) -> Any:
+        if hasattr(x, "parameters"):
+            return list(x.parameters())
+        return x if isinstance(x, Value) else Value(x)
+
+    def arguments(self, plain: bool) -> Any:
+        """What to call f with. With `plain`, what was given as numbers goes as fresh arrays."""
+        mine = iter(flatten_like(self.given, self.tree))
+
+        def argument(x: Any) -> Any:
+            leaf = next(mine)
+            return x if lives(x) else leaf._data.copy() if plain else leaf
+
+        return tree_map(argument, self.given)
+
+    @contextmanager
+    def borrowed(self) -> Iterator[None]:
+        """Hold the leaves in float64 for a while, then put back exactly what they held."""
+        held = [(leaf, leaf._current(), leaf._loan, leaf._grad) for leaf in self.leaves]
+        try:
+            for leaf in self.leaves:
+                move(leaf, leaf._data.astype(np.float64))
+            yield
+        finally:
+            for leaf, data, loan, grad in held:
+                leaf._data, leaf._loan, leaf._grad = data, loan, grad
+
+
+def lives(x: Any) -> bool:
+    """Whether x is a Value or a model: something that f can reach without being handed it."""
+    return isinstance(x, Value) or hasattr(x, "parameters")
+
+
+def move(leaf: Value, data: Any) -> None:
+    leaf._data, leaf._loan, leaf._grad = frozen(np.asarray(data)), None, None
+
+
+def bind(f: Function, given: tuple[Any, ...], plain: bool) -> tuple[Inputs, Callable[[], Any]]:
+    """The inputs, and a function of no arguments that runs f on whatever they hold just then."""
+    if not callable(f):
+        raise TypeError(
+            "gradcheck runs a function many times, so it needs the function and not its result: "
+            "write gradcheck(lambda w: ..., w)"
+        )
+    inputs = Inputs(given, _argument_names(f, len(given)))
+    if _accepts(f, len(given)) or not _accepts(f, 0):
+        return inputs, lambda: f(*inputs.arguments(plain))
+    if not all(map(lives, flatten(given))):
+        raise TypeError("f takes no arguments, so it cannot see plain inputs vary: pass them in")
+    return inputs, f
+
+
+class Subject:
+    """f at the point of the check, with its outputs in one row and a random weight for each.
+
+    What is differentiated is the weighted sum. A plain sum would accept a softmax rule that
+    returns zeros, and a weight of 1 on a lone output would accept a rule that forgets g.
+    """
+
+    def __init__(self, run: Callable[[], Any], inputs: Inputs, rng: np.random.Generator) -> None:
+        self.run, self.inputs = run, inputs
+        self.point = {leaf: leaf._data for leaf in inputs.leaves}
+        start = tick()
+        self.result = run()
+        self.row = _in_a_row(self.result)
+        self.numbers = raw(self.row)
+        self.weights = uneven(rng, self.row.shape)
+        if self.row.size == 1:
+            self.weights = -abs(self.weights)
+        self.order = between(backward_order(self.row), inputs.leaves)
+        old = [call for node in self.order if node._serial < start and (call := node.call)]
+        if any(call.inputs[i] in self.order for call in old for i in call.parents):
+            raise ValueError(
+                "f uses a Value that was computed from an input before the check, and so stays "
+                "put when that input moves: compute it inside f"
+            )
+        self.narrow = False  # whether a hand-written gradient came in float32
+
+    def changes(self, leaf: Value | None = None, shift: Any = 0) -> Any:
+        """How the outputs change when one leaf is shifted."""
+        for x, data in self.point.items():
+            move(x, data + shift if x is leaf else data)
+        numbers = raw(_in_a_row(self.run()))
+        return (
+            numbers - self.numbers if numbers.shape == self.numbers.shape else self.weights * np.nan
+        )
+
+    def reverse_mode(self) -> list[Any]:
+        """Each leaf's gradient, by the engine."""
+        grads = differentiate(self.order, self.weights, self.inputs.leaves)
+        return [grads.get(leaf, np.zeros(leaf.shape)) for leaf in self.inputs.leaves]
+
+    def by_hand(self, grad: Function) -> list[Any]:
+        """Each leaf's gradient, by the user's own function."""
+        self.changes()  # back to the point; a hand-written layer may remember its last input
+        arguments, scale = self.inputs.arguments(plain=True), self.weights[0]
+        if self.row.size == 1 and _accepts(grad, len(arguments)):
+            result = grad(*arguments)
+        elif self.row.size == 1 and _accepts(grad, 0):
+            result = grad()
+        elif _accepts(grad, len(arguments) + 1):
+            ends = np.cumsum([np.size(y) for y in flatten(self.result)])
+            parts = iter(np.split(self.weights.copy(), ends))
+            g = tree_map(lambda y: next(parts).reshape(np.shape(y))[()], self.result)
+            result, scale = grad(g, *arguments), 1
+        else:
+            raise TypeError(
+                "grad must take f's arguments. Where f returns several numbers it must take the "
+                "incoming gradient before them: grad=lambda g, x: ..."
+            )
+        tree = self.inputs.tree
+        if len(tree) == 1 and isinstance(tree[0], Value) and type(result) is tuple:
+            result = result[0] if len(result) == 1 else result
+        try:
+            found = flatten_like(tree, result if len(tree) > 1 else [result])
+        except ValueError as error:
+            raise ValueError(f"grad must return one gradient for each input: {error}") from None
+        grads = dict(zip(flatten(tree), (as_array(raw(g)) for g in found)))
+        self.narrow = any(g.dtype == np.float32 for g in grads.values())
+        return [scale * grads[leaf].astype(float) for leaf in self.inputs.leaves]
+
+    def round_off(self, moved: Any) -> float:
+        """How far rounding could move the weighted sum of the chosen outputs.
+
+        Each node is rounded in its last digit, and its gradient says what that does to the sum.
+        """
+        weights = self.weights * moved
+        grads = differentiate(self.order, weights, [])
+        sizes = [np.finfo(x._data.dtype).eps * np.nansum(abs(g * raw(x))) for x, g in grads.items()]
+        sizes.append(self.last_digit(moved))
+        return float(np.linalg.norm([size for size in sizes if np.isfinite(size)]))
+
+    def last_digit(self, moved: Any) -> float:
+        """The part of `round_off` that comes from rounding the outputs themselves."""
+        narrow = any(np.result_type(raw(y)) == np.float32 for y in self._arrays())
+        eps = np.finfo(np.float32 if narrow else np.float64).eps
+        return float(eps * abs(self.weights * self.numbers)[moved].sum())
+
+    def _arrays(self) -> list[Any]:
+        return [as_array(raw(y)) for y in flatten(self.result)]
+
+    def corners(self) -> list[str]:
+        """The operations in f that have a kink or a jump somewhere."""
+        ops = [node.call.op for node in history(self.row) if node.call]
+        others = ("abs", "norm", "hypot", "remainder", "sign", "floor", "ceil", "rint", "trunc")
+        return list(dict.fromkeys(op.name for op in ops if op.selects or op.name in others))
+
+    def gradient(self) -> list[Value]:
+        """The gradient, recorded: the function to check for the next order of derivative."""
+        weights = self.weights if self.row.size > 1 else np.ones(1)
+        return gradients(_in_a_row(self.run()), self.inputs.leaves, weights)
+
+
+def _in_a_row(result: Any) -> Value:
+    if result is None:
+        raise TypeError("the function returned None: return what is to be differentiated")
+    parts = [elementwise.identity(as_value(y)).astype(float).ravel() for y in flatten(result)]
+    if not any(part.size for part in parts):
+        raise ValueError("the function returned no numbers, so there is nothing to check")
+    return as_value(np.concatenate(parts) if len(parts) > 1 else parts[0])

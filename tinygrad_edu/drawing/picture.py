@@ -64,13 +64,15 @@ def picture(
     view: View, gradients: Mapping[Node, Cell], formulas: Mapping[Edge, str], notes: list[str]
 ) -> graphviz.Digraph:
     """The graph of a view, with these gradients on its cards and these formulas on its edges."""
-    graph = _blank_graph(view, bool(formulas))
+    graph = _blank_graph(view)
     ids = view.ids
-    indirect = {edge.node for edge in view.edges if edge.position is None}
+    # The first operand goes on top, unless one is used elsewhere too: then edges would cross.
+    uses = Counter(edge.parent for edge in view.edges)
+    unordered = {e.node for e in view.edges if e.position is None or uses[e.parent] > 1}
     for node in view.nodes:
         look = CONSTANT if not node.differentiable else RESULT if node.call else LEAF
-        if node.call and node not in indirect:
-            look = look | {"ordering": "in"}  # the first operand on top
+        if node.call and node not in unordered:
+            look = look | {"ordering": "in"}
         if node in view.path:
             look = look | {"color": PATH, "penwidth": "2.4"}
         graph.node(ids[node], _card(view, node, gradients.get(node)), id=ids[node], **look)
@@ -88,14 +90,13 @@ def picture(
             look |= {"color": PATH, "penwidth": "2.8"}
         graph.edge(ids[edge.parent], ids[edge.node], id=ids[edge], **look)
     if lines := [*_caption(view), *notes]:
-        graph.graph_attr.update(label=_chip(lines, FAINT, PAPER, margin=12), fontsize="12")
+        graph.graph_attr.update(label=_chip(lines, FAINT, PAPER, padding=8), fontsize="12")
     return graph
 
 
-def _blank_graph(view: View, has_formulas: bool) -> graphviz.Digraph:
+def _blank_graph(view: View) -> graphviz.Digraph:
     fan_in = max(Counter(edge.node for edge in view.edges).values(), default=0)
-    gap = 0.2 if has_formulas else 0.4  # a formula holds its two cards apart already
-    gap += 0.16 * min(max(fan_in - 2, 0), 5)  # many arrows into one card need room to spread
+    gap = 0.4 + 0.16 * min(max(fan_in - 2, 0), 5)  # many arrows into one card need room to spread
     shared = {"fontname": FONT, "tooltip": " "}  # or else a browser shows our ids as tooltips
     graph = graphviz.Digraph(graph_attr=shared, node_attr=shared, edge_attr=shared)
     graph.graph_attr.update(rankdir="LR", ranksep=f"{gap:.2f}", nodesep="0.25", pad="0.1")
@@ -146,11 +147,11 @@ def _card(view: View, node: Node, gradient: Cell | None) -> str:
     return f'<<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="2">{table}</TABLE>>'
 
 
-def _chip(lines: list[str], ink: str, fill: str, margin: int = 2) -> str:
+def _chip(lines: list[str], ink: str, fill: str, padding: int = 3) -> str:
     text = "<BR/>".join(map(_text, lines))
     return (
-        f'<<TABLE BORDER="0" CELLSPACING="{margin}" CELLPADDING="3"><TR><TD BGCOLOR="{fill}">'
-        f'<FONT COLOR="{ink}">{text}</FONT></TD></TR></TABLE>>'
+        f'<<TABLE BORDER="0" CELLSPACING="{padding - 1}" CELLPADDING="{padding}"><TR>'
+        f'<TD BGCOLOR="{fill}"><FONT COLOR="{ink}">{text}</FONT></TD></TR></TABLE>>'
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
+from ..engine import Value
 from ..engine.graph import backward_order, between, by_age, written_inputs
 from ..engine.node import Call, Node, raw
 from ..ops.elementwise import identity, recall
@@ -12,6 +13,7 @@ from ..ops.elementwise import identity, recall
 EDGES_PER_NODE = 3  # layout time grows with the edges too, so `limit` bounds them as well
 
 Inputs = dict[Node, dict[int, Node]]  # for each node, its input nodes by position
+Links = dict[tuple[Node, Node, int | None], None]  # an ordered set of (parent, node, position)
 
 
 @dataclass(eq=False)
@@ -31,10 +33,10 @@ class View:
     >>> a = Value(1.0, label="a")
     >>> view = View(a + a, labelled_only=False, wrt=None, limit=100)
     >>> [(view.names[edge.parent], view.names[edge.node]) for edge in view.edges]
-    [('a', 'v1'), ('a', 'v1')]
+    [('a', 'f'), ('a', 'f')]
     """
 
-    def __init__(self, root: Node, labelled_only: bool, wrt: Node | None, limit: int) -> None:
+    def __init__(self, root: Value, labelled_only: bool, wrt: Node | None, limit: int) -> None:
         self.root, self.wrt = root, wrt
         order = backward_order(root)
         self.path = {} if wrt is None else between(order, [wrt])
@@ -45,7 +47,14 @@ class View:
             )
 
         self._used: dict[Node, Any] = {}
-        inputs, flows = self._walk(order)
+        # A gradient's graph reaches inside functions such as `std`, which must then be drawn open.
+        opened: set[Node] = set()
+        while True:
+            inputs, flows = self._walk(order, opened)
+            entered = {node for node in inputs if any(x in inputs for x in _insides(node))}
+            if entered <= opened:
+                break
+            opened |= entered
         wanted = [n for n in inputs if n is root or n is wrt or n.label or not _passes_through(n)]
         self.size = len(wanted)  # before anything is hidden
         if labelled_only:
@@ -60,37 +69,36 @@ class View:
         kept = min(limit, len(wanted))
         while len(links := _links(wanted[:kept], inputs)) > EDGES_PER_NODE * limit:
             kept = kept * 3 // 4
-        flowing = _links(wanted[:kept], flows)
 
         self.nodes = sorted(wanted[:kept], key=by_age)
-        self.edges = [Edge(*link, carries_gradient=link in flowing) for link in links]
+        self.edges = _edges(self.nodes, links, flows)
         self.folded = wanted[kept:]  # asked for, but there was no room
         self.names = _names(self.nodes)
         # Numbered by place and not by address, so that the DOT is the same on every run.
         self.ids: dict[Node | Edge, str] = {node: f"n{i}" for i, node in enumerate(self.nodes)}
         self.ids |= {edge: f"e{i}" for i, edge in enumerate(self.edges)}
 
-    def _walk(self, order: Mapping[Node, None]) -> tuple[Inputs, Inputs]:
+    def _walk(self, order: Mapping[Node, None], opened: set[Node]) -> tuple[Inputs, Inputs]:
         """Every node that the user wrote, nearest first: its inputs, and those with a gradient."""
         inputs: Inputs = {self.root: {}}
         flows: Inputs = {}
-        found = [self.root]
+        found: list[Node] = [self.root]
         for node in found:  # grows as we go
             flows[node] = {}
             if (call := node.call) is None:
                 continue
             self._used[node] = call.output
-            for i, x in enumerate(operands(call)):
+            closed = call.op.composite and node not in opened
+            for i, x in enumerate(call.inputs[:1] if node in opened else operands(call)):
                 if not isinstance(x, Node):
                     continue
                 inputs[node][i] = x
-                if node in order and x in order and (call.op.composite or i in call.parents):
+                if node in order and x in order and (closed or i in call.parents):
                     flows[node][i] = x
                 if x not in inputs:
                     inputs[x] = {}
                     found.append(x)
-                    then = call.args[1] if call.op is recall else call.args[i + call.op.composite]
-                    self._used[x] = then
+                    self._used[x] = call.args[i + 1 if closed or call.op is recall else i]
         return inputs, flows
 
     def value(self, node: Node) -> Any:
@@ -107,12 +115,20 @@ def operands(call: Call) -> tuple[object, ...]:
     return call.inputs[:1] if call.op is recall else written_inputs(call)
 
 
+def _insides(node: Node) -> set[Node]:
+    """The nodes that a function such as `std` made on its way to this result."""
+    if (call := node.call) is None or not call.op.composite:
+        return set()
+    given = {x for x in operands(call) if isinstance(x, Node)}
+    return backward_order(node, stop=given).keys() - given - {node}
+
+
 def _passes_through(node: Node) -> bool:
     return (call := node.call) is not None and call.op in (identity, recall)
 
 
-def _links(shown: list[Node], inputs: Inputs) -> dict[tuple[Node, Node, int | None], None]:
-    """(parent, node, position) for each edge between shown nodes, in operand order."""
+def _links(shown: list[Node], inputs: Inputs) -> Links:
+    """The links between shown nodes, direct or through hidden ones, in operand order."""
     # A set of shown nodes is held as the bits of an integer, so that a union is a single `|`.
     shown = sorted(shown, key=by_age)
     bit = {node: 1 << i for i, node in enumerate(shown)}
@@ -124,7 +140,7 @@ def _links(shown: list[Node], inputs: Inputs) -> dict[tuple[Node, Node, int | No
                 bits |= behind[x]
             behind[node] = bits
 
-    links: dict[tuple[Node, Node, int | None], None] = {}
+    links: Links = {}
     for node in shown:
         met = 0
         for position, x in inputs[node].items():
@@ -136,7 +152,33 @@ def _links(shown: list[Node], inputs: Inputs) -> dict[tuple[Node, Node, int | No
     return links
 
 
+def _edges(shown: list[Node], links: Links, flows: Inputs) -> list[Edge]:
+    """One edge for each step of the chain rule, and one for each other input that is shown."""
+    flowing, visible = _links(shown, flows), set(shown)
+    pairs: dict[tuple[Node, Node], list[Edge]] = {}
+    for link in links:
+        pairs.setdefault(link[:2], []).append(Edge(*link, carries_gradient=link in flowing))
+    edges = []
+    for (parent, node), group in pairs.items():
+        direct = [edge for edge in group if edge.position is not None]
+        call: Any = node.call
+        if direct and not call.op.composite and visible.issuperset(flows[node].values()):
+            edges += direct  # so a + a has two
+        else:  # the card stands for several operations, and has one derivative for each input
+            position = group[0].position if len(direct) == len(group) else None
+            edges.append(Edge(parent, node, position, any(e.carries_gradient for e in group)))
+    return edges
+
+
 def _names(nodes: list[Node]) -> dict[Node, str]:
+    """Labels, or else the names that formulas use: f for the output, c1... for constants, v1..."""
     labels = {node.label for node in nodes}
-    spare = (name for i in count(1) if (name := f"v{i}") not in labels)
-    return {node: node.label or next(spare) for node in nodes}
+    variables = (name for i in count(1) if (name := f"v{i}") not in labels)
+    constants = (name for i in count(1) if (name := f"c{i}") not in labels)
+    output = {} if "f" in labels else {nodes[-1]: "f"}
+    return {
+        node: node.label
+        or output.get(node)
+        or next(variables if node.differentiable else constants)
+        for node in nodes
+    }

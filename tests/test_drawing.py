@@ -1,0 +1,399 @@
+"""Pictures are read back from the SVG, so these tests see what a reader sees."""
+
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from xml.etree import ElementTree
+
+import nbformat
+import numpy as np
+import pytest
+from matplotlib.image import imread
+from nbclient import NotebookClient
+
+import tinygrad_edu as tg
+from tinygrad_edu import Value as V
+from tinygrad_edu.drawing import render
+from tinygrad_edu.drawing.expressions import expression, typeset
+from tinygrad_edu.drawing.numbers import summary
+
+
+def words(element):
+    return "".join(text.text for text in element.iterfind(".//{*}text")).replace("\xa0", " ")
+
+
+class Seen:
+    """A drawing's cards, by the name before the equals sign; its edges; and its caption."""
+
+    def __init__(self, output, **options):
+        top = ElementTree.fromstring(tg.draw(output, **options)._repr_svg_()).find("{*}g")
+        self.titles, self.cards, self.rows, names = [], {}, {}, {}
+        for card in top.iterfind("{*}g[@class='node']"):
+            cells = {
+                cell.get("id").partition("-")[2]: cell
+                for cell in card.iterfind(".//{*}g[@id]")
+                if "-" in cell.get("id")
+            }
+            rows = "".join(f"{key} {words(cell)}" for key, cell in cells.items())
+            self.titles.append(words(card).removesuffix(rows))
+            name = names[card.get("id")] = self.titles[-1].partition(" = ")[0]
+            self.cards[name], self.rows[name] = card, cells
+        self.edges = [
+            (*(names[end] for end in edge.find("{*}title").text.split("->")), edge)
+            for edge in top.iterfind("{*}g[@class='edge']")
+        ]
+        self.arrows = Counter((a, b) for a, b, _ in self.edges)
+        self.formulas = {(a, b): words(edge) for a, b, edge in self.edges}
+        self.caption = words(top)
+        for part in top.iterfind("{*}g[@class]"):
+            self.caption = self.caption.replace(words(part), "", 1)
+
+    def row(self, key):
+        return {name: words(cells[key]) for name, cells in self.rows.items() if key in cells}
+
+    def edges_with(self, attribute, test):
+        return {(a, b) for a, b, e in self.edges if test(e.find(".//{*}path").get(attribute))}
+
+
+def neuron():
+    w, x, b, t = V(0.5), V(2.0), V(-0.3), V(1.0)
+    z = w * x + b
+    y = 1 / (1 + np.exp(-z))
+    E = (t - y) ** 2 / 2
+    tg.label(locals())
+    return E
+
+
+def run(code, folder, **env):
+    """Run code in a fresh Python, which must print nothing on stderr."""
+    done = subprocess.run(
+        [sys.executable, "-c", f"import sys, tinygrad_edu as tg\n{code}"],
+        cwd=folder,
+        env=os.environ | env,
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+# What a picture holds
+
+
+def test_the_neuron_shows_what_was_written():
+    E = neuron()
+    E.backward()
+    seen = Seen(E)
+    assert sorted(seen.titles) == sorted(
+        [*"wxbt", "v1 = w·x", "z = v1 + b", "v2 = −z", "v3 = exp(v2)", "v4 = 1 + v3", "y = 1/v4",
+         "v5 = t − y", "v6 = v5²", "E = v6/2"]
+    )  # fmt: skip
+    y = 1 / (1 + np.exp(-0.7))
+    assert seen.row("value")["y"] == f"{y:.4f}"
+    assert seen.row("grad")["w"] == f"−{2 * y * (1 - y) * (1 - y):.4f}"
+
+
+def test_the_textbook_diagram():
+    seen = Seen(neuron(), labelled_only=True, formulas=True)
+    assert {"z = w·x + b", "y = 1/(1 + exp(−z))", "E = (t − y)²/2"} < set(seen.titles)
+    assert seen.formulas.pop(("y", "E")) in ("−(t − y)", "y − t")
+    assert seen.formulas == {
+        ("w", "z"): "x",
+        ("x", "z"): "w",
+        ("b", "z"): "1",
+        ("z", "y"): "y(1 − y)",
+        ("t", "E"): "t − y",
+    }
+
+
+def test_an_operand_used_twice_has_two_edges_each_with_its_own_formula():
+    a = V(3.0, label="a")
+    seen = Seen(a - a, formulas=True)
+    assert seen.arrows == {("a", "f"): 2}
+    assert sorted(words(edge) for *_, edge in seen.edges) == ["1", "−1"]
+
+
+@pytest.mark.parametrize("first, second", ["ab", "ba"])
+def test_the_first_operand_is_on_top(first, second):
+    values = {name: V(1.0, label=name) for name in "ab"}
+    cards = Seen(values[first] - values[second]).cards
+    height = {name: float(cards[name].find(".//{*}text").get("y")) for name in "ab"}
+    assert height[first] < height[second]
+
+
+def test_the_insides_of_a_function_are_not_drawn():
+    x = V([1.0, 2.0, 6.0], label="x")
+    seen = Seen(np.std(+x) * 2, formulas=True)
+    assert sorted(seen.titles) == ["f = v1·2", "v1 = std(x)", "x"]
+    assert seen.arrows == {("x", "v1"): 1, ("v1", "f"): 1}
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a - (b - c)", "a - b - c", "a/(b*c)", "(a + b)*c", "(a**b)**c", "a**(b**c)", "(-a)**2",
+     "-a**2", "-(a + b)", "(-2)**a", "(a > b) == (b > c)", "(a > b) & (b < c)", "(M @ M).T",
+     "M @ (M*M)", "(M + 1)[0, ::2]", "M[..., None]", "sum(M, axis=1)", "mean(M)",
+     "reshape(M, (4,))", "where(a > 0, b, 0.5)"],
+)  # fmt: skip
+def test_an_expression_reads_as_it_was_typed(text):
+    values = {"a": V(2.0), "b": V(3.0), "c": V(0.5), "M": V(np.eye(2))}
+    result = eval(text, vars(np) | values)
+    assert expression(result.call, {x: name for name, x in values.items()}) == text
+
+
+@pytest.mark.parametrize(
+    "text, printed",
+    [("a/b*(1 - c)", "a/b·(1 − c)"), ("a**b*(1 - c)", "a^b·(1 − c)"), ("a**2.5", "a^2.5"),
+     ("a**20", "a^20"), ("np.exp(-a)", "exp(−a)"), ("(a*b - c)*a", "(a*b - c)·a"),
+     ("loss*(a + b)", "loss·(a + b)"), ("a.T*(b + c)", "a.T·(b + c)")],
+)  # fmt: skip
+def test_typesetting_keeps_the_meaning_and_the_labels(text, printed):
+    assert typeset(text, ["a", "b", "c", "a*b - c"]) == printed
+
+
+def test_arrays_show_shape_and_range_and_a_matrix_product_shows_its_rule():
+    X, W = np.arange(6.0).reshape(3, 2), V([[1.0, 0.0], [0.0, -1.0]])
+    Z = X @ W
+    E = Z.sum()
+    tg.label(locals())
+    E.backward()
+    seen = Seen(E, formulas=True)
+    assert seen.row("shape") == {"X": "(3, 2)", "W": "(2, 2)", "Z": "(3, 2)"}
+    assert seen.row("value")["Z"] == "−5 … 4"
+    assert seen.row("grad") == {"W": "[[6, 6], [9, 9]]", "Z": "all 1", "E": "1"}
+    assert (seen.formulas["W", "Z"], seen.formulas["X", "Z"]) == ("X.T @ g", "")
+    assert "g is the gradient" in seen.caption
+
+
+@pytest.mark.parametrize(
+    "x, text",
+    [(-0.0, "0"), (12345.6, "12346"), (2.0**60, "1.153e18"), (-np.inf, "−∞"),
+     (np.zeros(0), "empty"), (np.arange(9) > 6, "2 of 9 True"),
+     (np.array([1, np.nan] * 3), "3 of 6 NaN")],
+)  # fmt: skip
+def test_summaries(x, text):
+    assert summary(x) == text
+
+
+def test_leaves_constants_and_results_differ_without_colour():
+    c = np.ones(2)
+    tg.label(c=c)
+    cards = Seen(V(1.0, label="w") * c).cards
+    outlines = [cards[name].find(".//{*}a")[0] for name in ("w", "c", "f")]
+    assert len({(line.tag, line.get("stroke-dasharray")) for line in outlines}) == 3
+
+
+# Gradients
+
+
+def test_missing_zero_vanishing_and_nan_gradients_are_told_apart():
+    dead, tiny, bad, fine = V(-1.0), V(-20.0), V(-4.0), V(1.0)
+    E = dead.relu() + tiny.sigmoid() + np.sqrt(bad) + fine
+    tg.label(locals())
+    assert set(Seen(E).row("grad").values()) == {"?"}
+    with pytest.warns(RuntimeWarning):
+        E.backward()
+    seen = Seen(E)
+    names = "dead", "tiny", "bad", "fine"
+    assert [seen.row("grad")[n] for n in names] == ["0", "2.061e−9 (vanishing)", "NaN", "1"]
+    marked = [seen.rows[n]["grad"].find(".//{*}polygon") is not None for n in names]
+    assert marked == [True, True, True, False]
+
+
+def test_after_a_step_the_picture_still_adds_up():
+    w = V(3.0, label="w")
+    E = w**2
+    E.backward()
+    w.data -= 1
+    seen = Seen(E, formulas=True)
+    assert seen.row("value") == {"w": "3", "f": "9"}
+    assert (seen.row("now"), seen.row("grad")["w"]) == ({"w": "2"}, "6 (stale)")
+
+
+def test_drawing_changes_no_grad(tmp_path):
+    w = V([1.0, 2.0], label="w")
+    h = w * w
+    E = h.sum()
+    tg.draw(E, formulas=True, wrt=w).save(tmp_path / "E.html")
+    assert set(Seen(E).row("grad").values()) == {"?"}
+    E.backward()
+    tg.draw(E, formulas=True, wrt=w).save(tmp_path / "E.html")
+    assert (w.grad.tolist(), h.grad.tolist()) == ([2, 4], [1, 1])
+
+
+def test_a_worksheet_gives_nothing_away():
+    E = neuron()
+    before = tg.draw(E, worksheet=True).graph.source
+    E.backward()
+    assert tg.draw(E, worksheet=True).graph.source == before
+    assert {text.strip("_") for text in Seen(E, worksheet=True).row("grad").values()} == {""}
+
+
+def test_wrt_lights_only_the_paths_that_carry_its_gradient():
+    w, x = V(1.0), V(2.0)
+    p, q, r = w * x, np.sin(w), x * w.detach()
+    E = p * q + r
+    tg.label(locals())
+    seen = Seen(E, wrt=w, labelled_only=True)
+    assert ("w", "r") in seen.arrows
+    thick = seen.edges_with("stroke-width", lambda width: float(width) > 2)
+    assert thick == {("w", "p"), ("w", "q"), ("p", "E"), ("q", "E")}
+    assert "∂E/∂w" in seen.caption
+
+
+def test_a_gradient_draws_like_any_other_value():
+    x = V(2.0, label="x")
+    (slope,) = tg.gradients(np.sin(x), [x])
+    slope.label = "slope"
+    slope.backward()
+    seen = Seen(slope, labelled_only=True, formulas=True)
+    assert seen.row("value")["slope"] == f"−{-np.cos(2):.4f}"
+    assert seen.row("grad")["x"] == f"−{np.sin(2):.4f}"
+    assert seen.formulas == {("x", "slope"): "−sin(x)"}
+
+
+def test_a_gradient_that_reaches_inside_a_function_opens_it():
+    x = V([3.0, 4.0], label="x")
+    (slope,) = tg.gradients(np.linalg.norm(x) ** 3, [x])
+    seen = Seen(slope.sum(), formulas=True)
+    inner, outer = (title.split()[0] for title in sorted(seen.titles) if title.endswith("norm(x)"))
+    assert seen.formulas[inner, outer] == "1"
+    assert ("x", outer) not in seen.arrows
+
+
+# Large graphs
+
+
+def test_a_large_graph_is_folded_around_its_labels(tmp_path):
+    h = V(1.0, label="first")
+    for i in range(65_000):
+        h = h * h
+        h.label = "middle" if i == 30_000 else ""
+    seen = Seen(h, limit=20, formulas=True)
+    assert len(seen.titles) == 20
+    dashed = seen.edges_with("stroke-dasharray", bool)
+    assert dashed == {("first", "middle"), ("middle", "v1")}
+    assert "Showing 20 of 65,001 nodes" in seen.caption
+    assert "0 labelled, 64,981 unlabelled" in seen.caption
+    assert "No formulas" in seen.caption
+    with pytest.raises(ValueError, match="too large to step through"):
+        tg.draw(h).save(tmp_path / "h.html")
+
+
+def test_densely_linked_labels_are_folded_too():
+    layer = [V(1.0, label=f"x{i}") for i in range(40)]
+    total = sum(layer)
+    outputs = [total * i for i in range(40)]
+    tg.label({f"y{i}": y for i, y in enumerate(outputs)})
+    seen = Seen(sum(outputs), labelled_only=True)
+    assert 0 < len(seen.edges) <= 300
+    assert f"{81 - len(seen.titles)} labelled, 0 unlabelled" in seen.caption
+
+
+def test_sixty_doublings_do_not_blow_up():
+    h = x = V(1.0, label="x")
+    for _ in range(60):
+        h = h + h
+    assert len(Seen(h, wrt=x).edges) == 120
+    assert Seen(h, labelled_only=True, formulas=True).arrows == {("x", "f"): 1}
+
+
+# Labels
+
+
+def test_labels_are_shown_as_typed(tmp_path):
+    labels = [r"\theta", "<w>", "x[1:3]", 'a"b', "{p|q}", "</script>", "ε", "x1*w1 + b", r"\N\l\G",
+              "&amp;", "&#92;", "end\\", "a-->b", "]]>", "$data", " ", "v1", "w", "w"]  # fmt: skip
+    values = [V(1.0, label=label) for label in labels]
+    squares = [x * x for x in values]
+    E = np.stack(squares).sum()
+    seen = Seen(E)
+    assert Counter(labels) <= Counter(seen.titles)
+    assert {r"v2 = \theta·\theta", "v9 = (x1*w1 + b)(x1*w1 + b)"} < set(seen.titles)
+    formulas = [words(edge) for *_, edge in Seen(E, formulas=True).edges]
+    assert [label for label in labels if not any(label in text for text in formulas)] == []
+    tg.draw(E, wrt=values[0]).save(tmp_path / "E.png")
+
+
+def test_formulas_tell_two_nodes_with_one_label_apart():
+    seen = Seen(V(2.0, label="w") * V(3.0, label="w"), formulas=True)
+    (first, one), (second, other) = [(a, words(edge)) for a, _, edge in seen.edges]
+    assert one != other
+    assert first in (other, f"w ({other})")
+    assert second in (one, f"w ({one})")
+
+
+def test_characters_that_cannot_be_printed_are_spelt_out():
+    assert Seen(V(1.0, label="\theta\n\0\ud800")).titles == [r"\theta\n\x00\ud800"]
+
+
+# Files
+
+
+def test_every_format_is_written_silently_with_no_dot_program(tmp_path):
+    (tmp_path / "pygraphviz.py").write_text("raise SystemExit('a file of the user was imported')")
+    starts = {"svg": b"<svg", "PNG": b"\x89PNG", "pdf": b"%PDF", "dot": b"digraph"}
+    code = f"""
+for suffix in {list(starts)}:
+    tg.draw(tg.Value(1.0).exp()).save("E." + suffix)
+print("sympy" in sys.modules)"""
+    assert run(code, tmp_path, PATH="") == "False\n"
+    for suffix, start in starts.items():
+        assert (tmp_path / f"E.{suffix}").read_bytes().startswith(start)
+
+
+def test_the_same_graph_gives_the_same_dot(tmp_path):
+    code = """
+spare = [tg.Value(0.0) for _ in range(hash("shift the addresses") % 100)]
+xs = [tg.Value(i, label=f"x{i}") for i in range(9)]
+apply = tg.Op("apply", lambda x, f: f(x), lambda g, y, x, f: g)
+print(tg.draw(apply(sum(x * x for x in xs), lambda x: x), limit=12, wrt=xs[0]).graph.source)"""
+    sources = {run(code, tmp_path, PYTHONHASHSEED=seed, PYTHONUTF8="1") for seed in "12"}
+    assert len(sources) == 1
+
+
+def test_a_png_has_letters_on_a_machine_with_no_fonts(tmp_path, monkeypatch):
+    monkeypatch.setattr(render, "FONTS", re.sub("<include.*", "", render.FONTS))
+    widths = []
+    for letter in "iW":  # the boxes that stand in for missing letters are all one width
+        tg.draw(V(1.0, label=letter * 30)).save(tmp_path / "E.png")
+        widths.append(imread(tmp_path / "E.png").shape[1])
+    assert widths[1] > 2 * widths[0]
+
+
+def test_a_notebook_shows_the_picture():
+    code = "import tinygrad_edu as tg; tg.draw(tg.Value(1.0, label='ε'))"
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+    (output,) = NotebookClient(notebook).execute().cells[0].outputs
+    assert "ε" in words(ElementTree.fromstring(output.data["image/svg+xml"]))
+
+
+def test_a_failed_save_says_why_and_changes_nothing(tmp_path):
+    drawing, old = tg.draw(neuron()), tmp_path / "old.svg"
+    old.write_text("kept")
+    for name in ("E.jpg", "E"):
+        with pytest.raises(ValueError, match=r"\.svg, \.png, \.pdf, \.dot, \.html"):
+            drawing.save(tmp_path / name)
+    with pytest.raises(FileNotFoundError, match=r"no folder .*missing"):
+        drawing.save(tmp_path / "missing" / "E.svg")
+    drawing.graph.body.append("-> ->")
+    with pytest.raises(RuntimeError, match="syntax error"):
+        drawing.save(old)
+    assert (list(tmp_path.iterdir()), old.read_text()) == ([old], "kept")
+
+
+@pytest.mark.parametrize(
+    "options, error, message",
+    [
+        ({"output": 3.0}, TypeError, "expected a Value"),
+        ({"wrt": "w"}, TypeError, "expected a Value"),
+        ({"wrt": V(1.0, label="u")}, ValueError, "no gradient flows from this Value to u"),
+        ({"limit": 0}, ValueError, "most nodes"),
+        ({"labelled_only": True}, ValueError, r"label\(locals\(\)\)"),
+    ],
+)
+def test_bad_arguments(options, error, message):
+    with pytest.raises(error, match=message):
+        tg.draw(**{"output": V(1.0) * 2} | options)

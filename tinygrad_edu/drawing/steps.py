@@ -1,0 +1,46 @@
+"""The steps of the chain rule, as `explain` takes them, matched to the edges of a picture."""
+
+from copy import copy
+
+from ..engine.node import Node
+from ..formulas.steps import Steps
+from .expressions import typeset
+from .view import Edge, View
+
+MOST_WORK = 50_000  # hidden nodes, times the edges that may have to be traced through them
+
+
+def too_large(view: View) -> bool:
+    """Whether the steps would take too long to work out."""
+    through = sum(edge.position is None for edge in view.edges)
+    return (view.size - len(view.nodes)) * max(through, 1) > MOST_WORK
+
+
+class EdgeSteps:
+    """A view's backward pass, edge by edge.
+
+    >>> from tinygrad_edu import Value
+    >>> y = Value(0.7, label="z").sigmoid()
+    >>> y.label = "y"
+    >>> list(EdgeSteps(View(y, False, None, 100)).formulas.values())
+    ['y(1 − y)']
+    """
+
+    def __init__(self, view: View) -> None:
+        steps = Steps(view.root, view.nodes)
+        self.view = copy(view)  # with each node under the name that the formulas call it by
+        names = self.view.names = {node: steps.name(node) for node in view.nodes}
+        edges: dict[tuple[Node, Node], list[Edge]] = {}  # a + a has two, in the order of its steps
+        for edge in view.edges:
+            if edge.carries_gradient:
+                edges.setdefault((edge.parent, edge.node), []).append(edge)
+
+        self.gradients = steps.gradients
+        self.g = g = steps.g  # the name of the incoming gradient: "g", unless a label has taken it
+        self.steps = {edges[step.parent, step.node].pop(0): step for step in steps}
+        self.formulas = {e: typeset(s.formula, names.values()) for e, s in self.steps.items()}
+        self.notes = []
+        if any(step.local is None and step.formula for step in self.steps.values()):
+            self.notes.append(
+                f"A formula in {g} is the whole rule: {g} is the gradient coming back."
+            )

@@ -190,7 +190,7 @@ def test_the_predicted_variance_is_measured(sd):
     [
         (nn.Tanh, init.xavier_uniform, 10, 1, "healthy", "Healthy"),
         (nn.Sigmoid, init.xavier_uniform, 2, 1, "healthy", "Healthy"),
-        (nn.ReLU, init.he_normal, 10, 1, "healthy", "Healthy"),
+        (nn.ReLU, init.he_normal, 20, 1, "healthy", "Healthy"),
         (nn.Sigmoid, normal(1), 2, 1, "saturated", "too large: use init.xavier"),
         (nn.Sigmoid, init.xavier_uniform, 2, 255, "saturated", "standardise the data"),
         (nn.ReLU, normal(1), 3, 2, "exploding", "too large: use init.he"),

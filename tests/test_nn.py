@@ -1,5 +1,6 @@
 import copy
 import pickle
+import re
 import subprocess
 import sys
 
@@ -321,3 +322,44 @@ def test_squashing_twice_is_pointed_out():
         nn.cross_entropy(Value([1.0, 2.0]).softmax(), 0)
     with pytest.warns(UserWarning, match="before the sigmoid"):
         logistic_loss(Value(1.0).sigmoid(), 0)
+
+
+# With the rest of the library
+
+
+def test_a_models_formulas_read_like_the_textbooks():
+    model, X, T = nn.MLP([2, 3, 2], nn.Sigmoid, rng=0), np.eye(2), np.ones((2, 2))
+    Y = model(X)
+    E = nn.mse_loss(Y, T, reduction="sum") / 2
+    tg.label(X=X, T=T, Y=Y)
+    names = set(re.findall(r"[A-Za-z]\w*", tg.derive(E, model[0].weight).text))
+    assert names == {"X", "T", "Y", "W2", "h1"}
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(
+    ("loss", "first", "second", "bad"),
+    [
+        (nn.mse_loss, [[1, 2], [3, 4]], [[0, 1], [5, 2]], [1, 2]),
+        (logistic_loss, [[0, 1], [1, 0]], [[1, 1], [0, 0]], [[-1, 1], [1, -1]]),
+        (nn.cross_entropy, [0, 1], [1, 1], [1, 2]),
+        (nn.cross_entropy, [0.0, 1.0], [1.0, 1.0], [0.0, 1.5]),
+        (nn.cross_entropy, np.eye(2), [[0.5, 0.5], [1, 0]], [[0.5, 0.9], [1, 0]]),
+    ],
+)
+def test_a_compiled_step_follows_the_weights_and_still_refuses(loss, first, second, bad, dtype):
+    model, X = nn.MLP([3, 4, 2], nn.LeakyReLU, rng=0, dtype=dtype), np.eye(2, 3)
+    optimiser = optim.Adam(model.parameters(), lr=0.1)
+
+    def slopes(X, target):
+        return tg.gradients(loss(model(X), target), model.parameters())
+
+    compiled = tg.jit(slopes)
+    for target in map(np.array, (first, second, first)):
+        grads = compiled(X, target)
+        for g, eager in zip(grads, slopes(X, target), strict=True):
+            assert g.dtype == dtype
+            np.testing.assert_allclose(g, eager.data, atol=1e-6)
+        optimiser.step(grads)
+    with pytest.raises(ValueError, match=r"target|labels|class numbers"):
+        compiled(X, np.array(bad))

@@ -130,7 +130,7 @@ def _measure(use: Use, slope: Any, is_last: bool) -> Layer:
         advice = (
             f"{saturated:.0%} of z lie where {use.activation} is flat and learns little. {cure}"
         )
-    elif dead > 0.5 and len(z) >= 10:  # in a handful of cases, a live unit may happen to be off
+    elif dead > 2 / 3 and len(z) >= 10:  # by chance, half are off when cases are few or alike
         problem = "dead"
         advice = (
             f"{dead:.0%} of the units are off for every case, and get no gradient. Centre the "

@@ -1,12 +1,39 @@
 """Recognising a plain array when it turns up again."""
 
+import weakref
 from typing import Any
 
 import numpy as np
 
 from .node import Node
 
-labels: dict[Any, str] = {}  # by `identity`, for as long as the array lives
+# Labelled arrays and their labels, by `identity`, for as long as each array lives.
+labelled: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary()
+labels: dict[Any, str] = {}
+
+
+class Found(str):
+    """A label that nobody chose on purpose. Any later label may replace it."""
+
+
+class Answer(np.intp):
+    """An integer that NumPy read off a Value's numbers, as `argmax` does."""
+
+
+def set_label(x: Any, label: str) -> None:
+    """Give a plain array a label, for the graphs that will use it."""
+    if (key := identity(x)) not in labels:
+        weakref.finalize(x, labels.pop, key, None)
+        labelled[key] = x
+    labels[key] = label
+
+
+def named_answer(answer: Any, name: str) -> Any:
+    """Mark what was read off today's numbers, so that a formula names it and does not quote it."""
+    for part in answer if type(answer) is tuple else [answer]:
+        if type(part) is np.ndarray:
+            set_label(part, Found(name))
+    return Answer(answer) if type(answer) is np.intp else answer
 
 
 def identity(x: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..ops import TABLE, Op, elementwise
+from .arrays import named_answer
 from .functions import FUNCTIONS, linalg
 from .functions.registry import composed, operand
 from .node import Node, raw
@@ -97,7 +98,8 @@ def _unwrap(x: Any) -> Any:
 
 def _answer(function: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if not tracing.get():
-        return function(*_unwrap(args), **{key: _unwrap(x) for key, x in kwargs.items()})
+        answer = function(*_unwrap(args), **{key: _unwrap(x) for key, x in kwargs.items()})
+        return named_answer(answer, name)
     if function not in ABOUT_NUMBERS - {np.nonzero} and not isinstance(
         getattr(function, "__self__", None), np.ufunc
     ):
@@ -108,6 +110,8 @@ def _answer(function: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, A
         lambda *given: function(*given[:count], **dict(zip(keys, given[count:]))),
         *[None] * (count + len(keys)),
     )
+    places = [f"{key}{'=' * bool(key)}{{{i}}}" for i, key in enumerate([""] * count + keys)]
+    op.template = f"np.{'linalg.' * (name == 'matrix_rank')}{name}({', '.join(places)})"
     return op(*args, *kwargs.values())
 
 

@@ -1,22 +1,15 @@
 """Naming Values and plain arrays after the variables that hold them."""
 
-import weakref
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from . import arrays
+from .arrays import Found
 from .data import as_array
 from .node import Node
 from .value import Value, as_value, snapshots
-
-
-labelled: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary()
-
-
-class Found(str):
-    """A label read from a mapping of variables. Any later label may replace it."""
 
 
 class Chosen(str):
@@ -56,10 +49,7 @@ def _name(x: Any, aliases: list[str], kind: type[str]) -> None:
         return
     key = arrays.identity(x)
     if hasattr(type(x), "__array__") and not isinstance(x, np.generic):
-        if key not in arrays.labels:
-            weakref.finalize(x, arrays.labels.pop, key, None)
-            labelled[key] = x
-        arrays.labels[key] = choose(arrays.labels.get(key, ""))  # for graphs still to come
+        arrays.set_label(x, choose(arrays.labels.get(key, "")))
     if (copy := snapshots.get(key)) is not None:
         copy.label = choose(copy.label)
 
@@ -76,7 +66,7 @@ def derived_constants(nodes: Iterable[Node]) -> dict[Node, tuple[int, int, Value
     for node in constants:
         if node.label or node._data.dtype == bool:
             continue
-        for candidates in (in_graph, list(labelled.values())):
+        for candidates in (in_graph, list(arrays.labelled.values())):
             matches = [
                 (offset, sign, t)
                 for t in candidates

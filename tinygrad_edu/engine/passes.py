@@ -47,7 +47,7 @@ def differentiate(order: dict[Node, None], seed: Any, targets: Iterable[Node]) -
         return grads
     root = next(iter(order))
     if (trace := tracing.get()) and trace.compiling:
-        trace.watched.append((root, [grads[node] for node in targets]))  # checked on each call
+        trace.watched.append((grads, [root, *(grads[node] for node in targets)]))
     elif not all(map(looks_finite, [root._data, *[raw(grads[node]) for node in targets]])):
         step = CarefulStep(order, seed)
         grads = backpropagate(order, seed, step)

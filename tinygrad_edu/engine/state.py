@@ -15,7 +15,8 @@ class Trace:
 
     compiling: bool  # False when the run is only for its numbers
     name: str = "jit"
-    watched: list[Any] = field(default_factory=list)  # (E, gradients) of each backward pass
+    # For each backward pass: all its gradients, and the nodes that must come out finite.
+    watched: list[Any] = field(default_factory=list)
 
 
 recording: ContextVar[bool] = ContextVar("recording", default=True)

@@ -60,6 +60,8 @@ def record(op: Op, inputs: tuple[Any, ...]) -> Value:
 
 
 def _is_plain(x: Any, has_rule: bool, op: Op) -> bool:
+    if type(x) is arrays.Answer and (has_rule or op is shapes.index):
+        return False
     if has_rule and not op.variadic:
         return isinstance(x, int | float | np.integer | np.floating | np.bool_)
     if op.builtin:
@@ -218,5 +220,5 @@ def as_value(x: Any) -> Value:
         node = snapshots[key] = object.__new__(Constant)
         node._start(frozen(array.copy("K")), None)
         node.source = x
-        node._label = arrays.labels.get(key, "")
+        node._label = arrays.Found("i") if type(x) is arrays.Answer else arrays.labels.get(key, "")
     return node

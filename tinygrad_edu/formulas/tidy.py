@@ -48,7 +48,10 @@ class Tidier:
         groups: list[tuple[set[Term], list[Term]]] = []
         for term in powers:
             symbols, members = _symbols(term), [term]
-            symbols |= {name for x in symbols for name in self._outputs(x)}
+            outputs = {name for x in symbols for name in self._outputs(x)}
+            symbols |= outputs | {
+                x for name in outputs for x in self._equation(name)[0].free_symbols
+            }
             for other in [group for group in groups if not group[0].isdisjoint(symbols)]:
                 groups.remove(other)
                 symbols, members = symbols | other[0], members + other[1]

@@ -42,6 +42,7 @@ class Op:
     selects = False  # a slope of zero means "this entry was not chosen"
     variadic = False  # any number of inputs; the one rule returns all their gradients
     composite = False  # stands for several primitives; see `composite` below
+    template = ""  # how to write a call of it in NumPy, where its forward function does not show
 
     def __init__(self, name: str, forward: Callable[..., Any], *rules: Rule | None) -> None:
         if not isinstance(name, str) or not callable(forward):

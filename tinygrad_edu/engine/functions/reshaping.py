@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...ops import elementwise, shapes
+from ..arrays import named_answer
 from ..data import as_array
 from ..node import Node, raw
 from ..state import refuse_in_jit
@@ -251,7 +252,7 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
 def where(condition: Any, *branches: Any) -> Any:
     if not branches:
         refuse_in_jit("np.where with one argument", "use np.where(condition, a, b)")
-        return np.nonzero(raw(condition))
+        return named_answer(np.nonzero(raw(condition)), "nonzero")
     if isinstance(condition, tuple):
         condition = operand(condition)
     return elementwise.where(condition, *branches)

@@ -1,0 +1,183 @@
+"""What `derive` prints for the formulas of a course, letter for letter."""
+
+import numpy as np
+import pytest
+from matplotlib.mathtext import MathTextParser
+from numpy import exp, log
+
+import tinygrad_edu as tg
+from tinygrad_edu import Value as V
+
+rng = np.random.default_rng(0)
+
+
+def run(program):
+    """Run a few lines on standard data, and return the labelled variables."""
+    names = {"np": np, "tg": tg, "exp": exp, "log": log, "V": V}
+    names |= {"x": V(2.0), "a": V(0.5), "b": V(-0.3), "s": V(1.0), "lam": V(0.1)}
+    names |= {"X": rng.normal(size=(5, 3)), "t": rng.random(5), "w": V(rng.normal(size=3))}
+    names |= {"T": rng.random((5, 2)), "k": np.array([0, 1, 1, 0, 1]), "z": V([0.3, 0.7])}
+    names |= {"W1": V(rng.normal(size=(3, 4))), "W2": V(rng.normal(size=(4, 2)))}
+    exec(program, names)
+    tg.label(names)
+    return names
+
+
+def derive(program, of, by, order=1):
+    names = run(program)
+    return tg.derive(names[of], names[by], order)
+
+
+SQUARES = "; E = ((t - y)**2).sum()/2"
+LINEAR = "y = X @ w" + SQUARES
+LOGISTIC = "z = X @ w + b; y = 1/(1 + exp(-z))"
+LOGS = "; E = -(t*log(y) + (1 - t)*log(1 - y)).sum()"
+NEURON = "z = a*x + b; y = 1/(1 + exp(-z)); E = (s - y)**2/2"
+
+
+@pytest.mark.parametrize(
+    ("program", "printed"),
+    [
+        ("y = a*x; E = (s - y)**2/2", "dE/da = -x*(s - y)"),
+        ("y = a*x; E = (y - s)**2/2", "dE/da = x*(y - s)"),
+        (NEURON, "dy/dz = y*(1 - y)"),
+        (NEURON, "dE/da = -x*y*(1 - y)*(s - y)"),
+        (NEURON, "d2y/dz^2 = y*(1 - y)*(1 - 2*y)"),
+        ("y = 1/(1 + exp(-a*x - b))", "dy/da = x*y*(1 - y)"),
+        ("e = exp(-x); d = 1 + e; y = 1/d", "dy/dx = y*(1 - y)"),
+        ("y = a/b", "dy/db = -a/b**2"),
+        ("y = log(a) + a*x - np.sin(x)", "dy/dx = a - np.cos(x)"),
+        (LINEAR, "dE/dw = -X.T @ (t - y)"),
+        (LINEAR, "d2E/dw^2 = X.T @ X"),
+        (LINEAR, "dy/dw = X"),
+        (LINEAR + " + lam*(w**2).sum()/2", "dE/dw = -X.T @ (t - y) + lam*w"),
+        (LOGISTIC + SQUARES, "dE/dw = -X.T @ (y*(1 - y)*(t - y))"),
+        (LOGISTIC + SQUARES, "dE/db = -np.sum(y*(1 - y)*(t - y))"),
+        (LOGISTIC + LOGS, "dE/dz = y - t"),
+        (LOGISTIC + "; t = V(t)" + LOGS, "dE/dz = y - t"),
+        (LOGISTIC + "; E = (-t*log(y) - (1 - t)*log(1 - y)).mean()", "dE/dw = X.T @ (y - t)/5"),
+        ("z = X @ w; y = z.sigmoid()" + LOGS, "d2E/dw^2 = X.T @ (X*(y*(1 - y))[:, None])"),
+        ("E = (X @ w).sum()", "dE/dw = np.sum(X, axis=0)"),
+        ("y = X @ W1.T.T; E = (y**2).sum()/2", "dE/dW1 = X.T @ y"),
+        ("y = W1.T @ w; E = (y**2).sum()/2", "dE/dW1 = np.outer(w, y)"),
+        ("E = w[0]**2*w[1]", "dE/dw = np.array([2*w[0]*w[1], w[0]**2, 0])"),
+        ("p = w.softmax()", "dp/dw = np.diag(p) - np.outer(p, p)"),
+        ("E = a*a", "dE/dx = 0"),
+    ],
+)
+def test_as_a_textbook_prints_it(program, printed):
+    of, by = printed.split(" = ")[0].replace("d2", "d").removesuffix("^2").split("/")
+    formula = derive(program, of[1:], by[1:], 1 + printed.startswith("d2"))
+    assert str(formula) == printed
+    MathTextParser("path").parse(f"${formula.latex}$")  # raises on LaTeX that is malformed
+
+
+@pytest.mark.parametrize(
+    ("activation", "slope"),
+    [
+        ("exp(z)/(1 + exp(z))", "y*(1 - y)"),
+        ("(1 + np.tanh(z/2))/2", "y*(1 - y)"),
+        ("1/(1 + 2**-z)", "np.log(2)*y*(1 - y)"),
+        ("5/(1 + exp(-z))", "y*(5 - y)/5"),
+        ("(exp(z) - exp(-z))/(exp(z) + exp(-z))", "1 - y**2"),
+        ("(exp(2*z) - 1)/(exp(2*z) + 1)", "1 - y**2"),
+        ("log(1 + exp(z))", "1 - np.exp(-y)"),
+        ("z/(1 + abs(z))", "1/(1 + np.abs(z))**2"),
+        ("exp(-z**2/2)", "-z*y"),
+        ("np.sqrt(z**2)", "z/y"),
+        ("z.relu()", "z > 0"),
+        ("np.where(z > 0, z, 0.01*z)", "np.where(z > 0, 1, 0.01)"),
+        ("np.where(z > 0, np.sqrt(z), 0)", "np.where(z > 0, 1/(2*np.sqrt(z)), 0)"),
+        ("tg.Op('cube', lambda x: x**3, lambda g, y, x: 3*g*x**2)(z)", "3*z**2"),
+    ],
+)
+def test_the_slope_of_any_activation(activation, slope):
+    assert derive(f"y = {activation}", "y", "z").text == slope
+
+
+@pytest.mark.parametrize(
+    ("hidden", "slope"),
+    [("1/(1 + exp(-z1))", "h*(1 - h)"), ("np.tanh(z1)", "(1 - h**2)"), ("z1.relu()", "(z1 > 0)")],
+)
+def test_two_layers_give_the_backpropagation_equations(hidden, slope):
+    network = f"z1 = X @ W1; h = {hidden}; z2 = h @ W2; y = z2.sigmoid(); E = ((T - y)**2).sum()/2"
+    formula = derive(network, "E", "W1")
+    assert formula.text == "X.T @ delta_z1"
+    assert formula.lines == {
+        "delta_z2": "-y*(1 - y)*(T - y)",
+        "delta_z1": f"{slope}*(delta_z2 @ W2.T)",
+    }
+
+
+@pytest.mark.parametrize(
+    ("loss", "text"),
+    [
+        ("E = tg.nn.cross_entropy(z, k)", "(softmax_z - onehot_k)/5"),
+        ("p = z.softmax(); E = -log(p[np.arange(5), k]).mean()", "(p - onehot_k)/5"),
+        ("p = z.softmax(); E = -(T*log(p)).sum()", "p*np.sum(T, axis=1, keepdims=True) - T"),
+    ],
+)
+def test_softmax_less_the_targets(loss, text):
+    assert derive(f"z = X @ W1 @ W2; {loss}", "E", "z").text == text
+
+
+def test_indices_and_latex():
+    assert derive(LINEAR, "E", "w").indexed == "-Σ_n X_ni (t_n - y_n)"
+    assert derive(LINEAR, "E", "w", 2).indexed == "Σ_n X_ni X_nj"
+    assert derive(LOGISTIC + SQUARES, "E", "w").indexed == "-Σ_n X_ni y_n (1 - y_n) (t_n - y_n)"
+    assert derive("theta1 = V(1.); E = lam*theta1**2", "E", "theta1").latex == (
+        r"\frac{\partial E}{\partial \theta_{1}} = 2 \, \lambda \, \theta_{1}"
+    )
+
+
+ODD = [r"\theta", "<w>", "x[1:3]", 'a"b', "{p|q}", "</script>", "ε", "x1*w1 + b", "np", "a", "a"]
+
+
+def test_any_label_gives_a_valid_and_unambiguous_formula():
+    factors = [V(n + 2.0, label=text) for n, text in enumerate([*ODD, "lambda", "", "v1"])]
+    x = V(1.0)
+    formula = tg.derive(np.sin(x) * np.prod(np.stack(factors)), x)
+    assert formula.evaluate() == pytest.approx(np.cos(1) * np.prod(np.arange(2.0, 16)))
+    assert len(formula.values) == len(factors) + 1
+    assert str(formula).isascii()
+    assert formula.legend["x_1_3"] == "labelled 'x[1:3]': 4"
+    assert "</" not in formula.latex
+
+
+def test_a_users_opaque_operation_is_called_by_name():
+    soft = tg.Op("soft", lambda x: np.cbrt(x), lambda g, y, x: g / (3 * y**2))
+    x = V(8.0, label="x")
+    formula = tg.derive(2 * soft(x), x)
+    assert (formula.text, formula.evaluate()) == ("2/(3*soft(x)**2)", pytest.approx(1 / 6))
+
+
+def test_evaluate_gives_the_gradient_of_what_was_computed():
+    x = V(3.0, label="x")
+    y = x**3
+    x.data = 10.0
+    assert tg.derive(y, x).evaluate() == 27
+
+
+@pytest.mark.parametrize(
+    ("step", "slope"), [(lambda h: h + h, 2.0**60), (lambda h: h * h, 2.0**60)]
+)
+def test_sharing_does_not_blow_up(step, slope):
+    x = h = V(1.0)
+    for _ in range(60):
+        h = step(h)
+    assert tg.derive(h, x).evaluate() == slope
+
+
+@pytest.mark.parametrize(
+    ("program", "advice"),
+    [
+        ("E = sum([w[0]*x for _ in range(2000)])", "2,000 nodes.*array operations"),
+        ("E = X @ W1 * w[0]", "no matrix form.*jacobian"),
+        ("E = w[w > -9].mean()", "np.where"),
+        ("E = tg.Op('r', abs, lambda g, y, x: g if x > 0 else -g)(w[0])", "np.where"),
+        ("_h = w.sum(); w.data += 1; E = _h * w.sum()", "changed"),
+    ],
+)
+def test_what_has_no_true_formula_is_refused(program, advice):
+    with pytest.raises((TypeError, ValueError), match=advice):
+        derive(program, "E", "w")

@@ -1,0 +1,177 @@
+"""A graph as a list of steps, simplified as it is read. Nothing here knows any derivative."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..ops import Op
+from ..ops.elementwise import add, divide, maximum, multiply, negative, power, relu, subtract
+from ..ops.linalg import matmul
+from ..ops.reductions import count, mean, total
+from ..ops.shapes import broadcast, index, reshape, stack, transpose
+
+Shape = tuple[int, ...]
+
+
+def _cheap(name: str, forward: Any) -> Op:
+    op = Op(name, forward)
+    op.builtin = True
+    return op
+
+
+# The same results as `@`, `.transpose` and `.sum`, by calls that take NumPy less time to start.
+dot = _cheap("dot", lambda a, b: a.dot(b))
+vdot = _cheap("vdot", lambda a, b: np.vdot(a, b))
+flipped = _cheap("flipped", lambda x: x.T)
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    """One NumPy call; or, with no `op`, something that the program is given."""
+
+    op: Op | None
+    args: tuple[Any, ...]  # other Steps, numbers and settings
+    shape: Shape
+    dtype: Any
+    name: str = ""
+    data: Any = None  # of an array that is a constant
+    backward: bool = False
+    gradient_of: "Step | None" = None
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+def made_by(x: Any, op: Op) -> bool:
+    return type(x) is Step and x.op is op
+
+
+def _is_number(x: Any) -> bool:
+    return isinstance(x, int | float | np.number)
+
+
+class Program:
+    """Steps in an order that they can run in. Asked for the same step twice, it makes one."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.seen: dict[Any, Step] = {}
+        self.backward = False
+
+    def given(self, shape: Shape, dtype: Any, name: str, data: Any = None) -> Step:
+        self.steps.append(Step(None, (), shape, dtype, name, data))
+        return self.steps[-1]
+
+    def step(self, op: Op, args: tuple[Any, ...], shape: Shape, dtype: Any) -> Any:
+        """A step for op(*args), or whatever simpler thing has the same value."""
+        if op.builtin:
+            simpler = (self._entrywise if op.elementwise else self._arrays)(op, args, shape, dtype)
+            if simpler is not None:
+                return simpler
+        key = (op, *[x if type(x) is Step else (repr(x) if op.builtin else id(x)) for x in args])
+        if op is multiply or op is add:
+            key = (op, frozenset(key[1:]))  # type: ignore[assignment]
+        if key not in self.seen:
+            self.seen[key] = Step(op, args, shape, dtype, backward=self.backward)
+            self.steps.append(self.seen[key])
+        return self.seen[key]
+
+    def _entrywise(self, op: Op, args: tuple[Any, ...], shape: Shape, dtype: Any) -> Any:
+        if shape and any(made_by(x, broadcast) for x in args):
+            # Work on the small thing, and broadcast afterwards if that is still needed.
+            args = tuple(x.args[0] if made_by(x, broadcast) else x for x in args)
+            small = np.broadcast_shapes(*(x.shape for x in args if type(x) is Step))
+            return self.step(broadcast, (self.step(op, args, small, dtype), shape), shape, dtype)
+        steps = [x for x in args if type(x) is Step]
+        if not steps:
+            return np.asarray(op.forward(*args), dtype)[()]
+        if dtype.kind != "f" or any(x.dtype != dtype for x in steps):
+            return None
+
+        def again(op: Op, *args: Any) -> Any:
+            return self.step(op, args, shape, dtype)
+
+        a, b = args[0], args[-1]
+        if op is multiply and _is_number(b):
+            return again(multiply, b, a)  # so that a number, if there is one, comes first
+        if op is multiply and _is_number(a):
+            if a in (1, -1):
+                return b if a == 1 else again(negative, b)
+            if made_by(b, negative):
+                return again(multiply, -a, b.args[0])
+            if made_by(b, multiply) and _is_number(b.args[0]) and 1e-9 < abs(a * b.args[0]) < 1e9:
+                return again(multiply, a * b.args[0], b.args[1])
+        elif op is negative:
+            if made_by(a, negative):
+                return a.args[0]
+            if made_by(a, multiply) and _is_number(a.args[0]):
+                return again(multiply, -a.args[0], a.args[1])
+            if made_by(a, subtract):
+                return again(subtract, *a.args[::-1])
+        elif (op is power or op is divide) and _is_number(b) and b == 1:
+            return a
+        elif op is power and _is_number(b) and b == 2:
+            return again(multiply, a, a)
+        elif op is add and made_by(b, negative):
+            return again(subtract, a, b.args[0])
+        elif op is relu and shape:
+            return again(maximum, a, 0.0)  # a ufunc, which can work in place
+        return None
+
+    def _arrays(self, op: Op, args: tuple[Any, ...], shape: Shape, dtype: Any) -> Any:
+        x = args[0]
+        if op in (reshape, broadcast) and getattr(x, "shape", ()) == shape:
+            return x
+        if op in (reshape, transpose, index, broadcast) and not any(
+            type(k) is Step for k in args[1:]
+        ):
+            number = x.args[0] if made_by(x, broadcast) else x if op is not broadcast else None
+            if _is_number(number):
+                return self.step(broadcast, (number, shape), shape, dtype)
+        if op is index and made_by(x, stack) and x.args[0] == 0 and len(args) == 2:
+            part = x.args[1:][args[1]] if type(args[1]) is int else None
+            return part if getattr(part, "dtype", None) is dtype else None
+        if op is transpose and args[1] == (1, 0):
+            return self._flip(x)
+        if op is matmul and len(x.shape) <= 2 and len(args[1].shape) <= 2:
+            return self.step(dot, args, shape, dtype)
+        if op in (total, mean) and type(x) is Step and x.dtype.kind == "f":
+            if op is mean:
+                summed = self.step(total, args, shape, dtype)
+                return self.step(divide, (summed, count(x, args[1])), shape, dtype)
+            return self._total(x, args[1], shape)
+        return None
+
+    def _flip(self, x: Step) -> Any:
+        if made_by(x, flipped):
+            return x.args[0]
+        if made_by(x, dot) and made_by(x.args[0], flipped):  # (a.T @ b).T is b.T @ a
+            return self.step(dot, tuple(map(self._flip, x.args[::-1])), x.shape[::-1], x.dtype)
+        return self.step(flipped, (x,), x.shape[::-1], x.dtype)
+
+    def _total(self, x: Step, axis: Any, shape: Shape) -> Any:
+        """Sums as dot products, which start faster and need no temporary."""
+        if not shape and made_by(x, multiply) and x.shape:
+            if all(type(a) is Step and (a.shape, a.dtype) == (x.shape, x.dtype) for a in x.args):
+                return self.step(dot if len(x.shape) == 1 else vdot, x.args, (), x.dtype)
+        if axis is None and len(x.shape) == 1:
+            axis = (0,)
+        if len(x.shape) > 2 or axis not in ((0,), (1,)) or not 0 < x.shape[axis[0]] <= 4096:
+            return None  # a long sum is more accurate NumPy's way
+        n = x.shape[axis[0]]
+        if (n, x.dtype) not in self.seen:
+            self.seen[n, x.dtype] = self.given((n,), x.dtype, f"ones{n}", np.ones(n, x.dtype))
+        ones, kept = self.seen[n, x.dtype], x.shape[: axis[0]] + x.shape[axis[0] + 1 :]
+        summed = self.step(dot, (x, ones) if axis[0] else (ones, x), kept, x.dtype)
+        return self.step(reshape, (summed, shape), shape, x.dtype)
+
+    def needed_for(self, results: list[Any]) -> list[Step]:
+        """The steps without which there would be no such results."""
+        needed = {x for x in results if type(x) is Step}
+        for step in reversed(self.steps):
+            if step in needed:
+                needed.update([x for x in step.args if type(x) is Step])
+        return [step for step in self.steps if step in needed]

@@ -1,0 +1,88 @@
+"""Turning the graph that a traced function left behind into a program."""
+
+from typing import Any
+
+import numpy as np
+
+from ..engine.data import same
+from ..engine.graph import history
+from ..engine.node import Node
+from ..engine.state import Trace
+from ..ops import elementwise
+from ..trees import flatten, tree_map
+from .program import Program, Step
+
+PASSES_THROUGH = {elementwise.identity, elementwise.detach}
+
+
+class Translation:
+    """The steps that compute `results` from `arguments`. Nodes older than `start` are not f's."""
+
+    def __init__(self, arguments: Any, results: Any, trace: Trace, start: int) -> None:
+        self.start = start
+        self.program = Program()
+        self.steps: dict[Node, Any] = {}
+        self.values: list[tuple[Step, Node]] = []  # closed-over Values, to be read on each call
+        self.arrays: list[Any] = []  # plain arrays, which the compiled code holds itself
+        self.copied: list[tuple[Any, Any]] = []  # other data, and the copy that the code holds
+        for node in _nodes(arguments):
+            self.steps[node] = self.program.given(node._data.shape, node._data.dtype, "")
+        watched = _nodes([nodes for _, nodes in trace.watched])
+        forward_until = min((nodes[0]._serial for _, nodes in trace.watched), default=np.inf)
+        with np.errstate(all="ignore"):
+            for node in history(*_nodes(results), *watched, stop=self):
+                self.program.backward = node._serial > forward_until
+                if node not in self.steps:
+                    self.steps[node] = self._step(node)
+        for node, step in self.steps.items():
+            if node.label and type(step) is Step and not step.name:
+                step.name = str(node.label)
+        for grads, _ in trace.watched:
+            self._mark_gradients(grads)
+        self.checked = list(dict.fromkeys(self.of(watched)))
+
+    def __contains__(self, node: Any) -> bool:
+        """Whether the node was there before the trace."""
+        return bool(node._serial < self.start)
+
+    def of(self, tree: Any) -> Any:
+        """The same nest, with each node's step, or its number if that is a constant."""
+        return tree_map(lambda x: self.steps[x] if isinstance(x, Node) else x, tree)
+
+    def _step(self, node: Node) -> Any:
+        call = node.call
+        if call is None or node in self:
+            return self._from_outside(node)
+        args = tuple([self.steps[x] if isinstance(x, Node) else x for x in call.inputs])
+        if call.op.composite or call.op in PASSES_THROUGH:
+            return args[0]
+        return self.program.step(call.op, args, call.output.shape, call.output.dtype)
+
+    def _from_outside(self, node: Node) -> Any:
+        source, data = getattr(node, "source", None), node._current()
+        if source is None and node in self:
+            self.values.append((self.program.given(data.shape, data.dtype, ""), node))
+            return self.values[-1][0]
+        if type(source) is np.ndarray and source.ndim:
+            if same(source, data):  # if not, f itself went on to overwrite it: keep the copy
+                self.arrays.append(data := source)
+        elif source is not None and (type(source) not in (list, tuple, range) or data.size > 64):
+            self.copied.append((source, data))
+        return self.program.given(data.shape, data.dtype, "", data) if data.ndim else data
+
+    def _mark_gradients(self, grads: dict[Node, Any]) -> None:
+        """Note whose gradient each step is, so that it can be named after it."""
+        for node, grad in reversed(grads.items()):  # leaves first, in case a gradient is shared
+            if node in self and node._made is not None:
+                raise TypeError(
+                    "this gradient goes back through a Value that was computed outside jit, and "
+                    "would not follow later changes: compute that Value inside the function"
+                )
+            of = self.steps.get(node)
+            step = self.steps.get(grad) if isinstance(grad, Node) else None
+            if type(of) is Step and type(step) is Step and step.op and (of.name or not of.op):
+                step.gradient_of = step.gradient_of or of
+
+
+def _nodes(tree: Any) -> list[Node]:
+    return [x for x in flatten(tree) if isinstance(x, Node)]

@@ -75,6 +75,23 @@ def pytorch(params, X, t):
     return step
 
 
+def pytorch_plain(params, X, t):
+    """PyTorch on the very lines that the others run, with no fused operations."""
+    import torch
+
+    params = [torch.tensor(p, requires_grad=True) for p in params]
+    X, t = torch.tensor(X), torch.tensor(t)
+
+    def step():
+        for p in params:
+            p.grad = None
+        E = loss(params, X, t, torch)
+        E.backward()
+        return E.detach(), [p.grad for p in params]
+
+    return step
+
+
 def hips(params, X, t):
     import autograd
     import autograd.numpy as anp

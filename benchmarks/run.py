@@ -21,7 +21,10 @@ import workloads
 
 ROWS = [(8, (3, 1)), (4, (2, 4, 1)), (100, (2, 16, 16, 1)), (128, (784, 128, 10))]
 ROWS += [(512, (784, 1024, 1024, 10))]
-OURS, EAGER_PEERS = ["eager", "value_and_grad", "jit"], ["pytorch", "hips", "mygrad"]
+OURS, EAGER_PEERS = (
+    ["eager", "value_and_grad", "jit"],
+    ["pytorch", "pytorch_plain", "hips", "mygrad"],
+)
 
 
 def seconds(step):
@@ -45,9 +48,12 @@ def measure(make, args, expected, weigh):
     for ours, theirs in zip(found, expected or found, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-4 * np.abs(theirs).max())
     taken, peak = seconds(step), None
-    if weigh:  # from a fresh start, so that buffers which are kept count too
+    if weigh:  # a second call, together with whatever the first one kept
         step = make(*args)
         tracemalloc.start()
+        step()
+        gc.collect()
+        tracemalloc.reset_peak()
         step()
         peak = tracemalloc.get_traced_memory()[1]
     return {"time": taken, "first": first, "peak": peak, "result": found}
@@ -100,7 +106,7 @@ def time_networks(dtype="float64"):
             t["eager"] / t["by_hand"],
             t["jax_jit"] / t["jit"],
             t["by_hand"] / t["jit"],
-            found["jit"]["first"] * 1e3,
+            (found["jit"]["first"] - found["jit"]["time"]) * 1e3,
         )
     peaks = {name: found[name]["peak"] / found["by_hand"]["peak"] for name in ("eager", "jit")}
     print(

@@ -41,15 +41,35 @@ def bowl(xp, w, X):
 
 # name: (transform, function, arguments)
 WORKLOADS = {
-    "softmax, 64 x 20-5": ("grad", softmax, ([normal(20, 5), normal(5)], normal(64, 20), np.eye(5)[rng.integers(5, size=64)])),
-    "softmax, 1000 x 784-10": ("grad", softmax, ([normal(784, 10), normal(10)], normal(1000, 784), np.eye(10)[rng.integers(10, size=1000)])),
-    "recurrent, 50 steps of 32": ("grad", recurrent, ([normal(8, 32), normal(32, 32)], normal(50, 16, 8))),
-    "embedding, 256 x 5 of 5000 x 32": ("grad", embedding, ([normal(5000, 32), normal(32, 8)], rng.integers(5000, size=(256, 5)))),
+    "softmax, 64 x 20-5": (
+        "grad",
+        softmax,
+        ([normal(20, 5), normal(5)], normal(64, 20), np.eye(5)[rng.integers(5, size=64)]),
+    ),
+    "softmax, 1000 x 784-10": (
+        "grad",
+        softmax,
+        ([normal(784, 10), normal(10)], normal(1000, 784), np.eye(10)[rng.integers(10, size=1000)]),
+    ),
+    "recurrent, 50 steps of 32": (
+        "grad",
+        recurrent,
+        ([normal(8, 32), normal(32, 32)], normal(50, 16, 8)),
+    ),
+    "embedding, 256 x 5 of 5000 x 32": (
+        "grad",
+        embedding,
+        ([normal(5000, 32), normal(32, 8)], rng.integers(5000, size=(256, 5))),
+    ),
     "einsum, 4 x 8 x 16": ("grad", attention, ([normal(16, 16), normal(16, 16)], normal(4, 8, 16))),
-    "einsum, 16 x 64 x 64": ("grad", attention, ([normal(64, 64), normal(64, 64)], normal(16, 64, 64))),
+    "einsum, 16 x 64 x 64": (
+        "grad",
+        attention,
+        ([normal(64, 64), normal(64, 64)], normal(16, 64, 64)),
+    ),
     "jacobian, 30 x 30": ("jacobian", layer, (normal(30), normal(30, 30))),
     "hessian, 20 weights": ("hessian", bowl, (normal(20), normal(100, 20))),
-}  # fmt: skip
+}
 
 
 def workload(name, library):

@@ -165,6 +165,7 @@ def test_the_catalogue_leaves_nothing_out(monkeypatch):
 
         def watched(*args, **kwargs):
             used.add(key or args[0])
+            used.update(x for x in args[1:2] if isinstance(x, np.ufunc))
             return call(*args, **kwargs)
 
         monkeypatch.setattr(owner, name, watched if call is original else property(watched))
@@ -179,7 +180,6 @@ def test_the_catalogue_leaves_nothing_out(monkeypatch):
     for name in methods:
         spy(ArrayMethods, name, name)
     spy(dispatch, "function", None)
-    spy(dispatch, "ufunc", None)
     for case in CASES:
         for function, arrays in case.samples(np.random.default_rng(0), 1):
             leaves = [Value(x) for x in arrays]

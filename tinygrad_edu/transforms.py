@@ -11,9 +11,9 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from .engine.gradients import filled, seed_node
-from .engine.graph import backward_order, between
+from .engine.graph import Order, between, youngest_first
 from .engine.messages import warn
-from .engine.node import Node, raw, tick
+from .engine.node import raw, tick
 from .engine.passes import differentiate, seed_for
 from .engine.state import complaints, recording, setting, tracing, transforming
 from .engine.value import Value, as_value
@@ -32,7 +32,8 @@ class _Run:
         self.start, self.inputs = tick(), inputs
         with setting(recording, True), setting(transforming, True):
             # Fresh nodes, so that x the argument is not confused with the same x closed over.
-            self.leaves = [_fresh(x) for x in flatten(inputs)]
+            self.given = flatten(inputs)
+            self.leaves = [_fresh(x) for x in self.given]
             self.result = f(unflatten(inputs, self.leaves))
             self.aux = None
             if has_aux:
@@ -42,12 +43,12 @@ class _Run:
             if self.result is None:
                 raise TypeError("the function returned None: return what is to be differentiated")
             self.outputs = [as_value(y) for y in flatten(self.result)]
-        self.orders = [backward_order(y) for y in self.outputs]
+        self.orders: list[Order] = [youngest_first(y) for y in self.outputs]
         self.nested = any(map(self._from_outside, self.orders))
         if self.nested:
             self.orders = [between(order, self.leaves) for order in self.orders]
 
-    def _from_outside(self, order: dict[Node, None]) -> bool:
+    def _from_outside(self, order: Order) -> bool:
         oldest = next(reversed(order))
         outside = oldest._serial < self.start and oldest.differentiable
         return bool(tracing.get()) or (outside and recording.get())
@@ -56,7 +57,7 @@ class _Run:
         """Values that depend on an outer Value stay so; the others become arrays."""
 
         def convert(x: Any) -> Any:
-            if not isinstance(x, Value) or self._from_outside(backward_order(x)):
+            if not isinstance(x, Value) or self._from_outside(youngest_first(x)):
                 return x
             return x._current().copy()
 
@@ -85,7 +86,7 @@ class _Run:
 
     def like_inputs(self, grads: list[Any]) -> Any:
         """Gradients nested as the inputs were; a list of numbers gets a list back."""
-        pairs = zip(flatten(self.inputs), grads)
+        pairs = zip(self.given, grads)
         return unflatten(self.inputs, (_as_list(g) if type(x) is list else g for x, g in pairs))
 
 
@@ -120,6 +121,8 @@ def _one_warning(transform: F) -> F:
 
 def _run(f: Function, argnums: Argnums, has_aux: bool, args: Any, kwargs: Any) -> _Run:
     """Run f, treating the arguments at `argnums` as the inputs."""
+    if argnums == 0 and args:
+        return _Run(lambda x: f(x, *args[1:], **kwargs), args[0], has_aux)
     chosen = [argnums] if isinstance(argnums, int) else list(argnums)
     if not all(-len(args) <= i < len(args) for i in chosen):
         raise TypeError(f"argnums={argnums} needs more positional arguments than {len(args)}")

@@ -10,36 +10,44 @@ def is_numbers(x: Any) -> bool:
         return False
     if type(x[0]) is list:
         return all(is_numbers(row) and len(row) == len(x[0]) for row in x)
-    return all(isinstance(item, int | float) for item in x)
+    return isinstance(x[0], (int, float)) and all(isinstance(item, (int, float)) for item in x)
 
 
-def tree_map(
-    f: Callable[[Any], Any], tree: Any, is_leaf: Callable[[Any], bool] = is_numbers
-) -> Any:
+def is_nest(x: Any) -> bool:
+    return isinstance(x, (list, tuple, dict)) and not is_numbers(x)
+
+
+def tree_map(f: Callable[[Any], Any], tree: Any) -> Any:
     """The same nest of containers, with f applied to everything in it.
 
     >>> tree_map(abs, {"w": -1, "b": (2, -3)})
     {'w': 1, 'b': (2, 3)}
     """
-    if isinstance(tree, dict):
-        return {key: tree_map(f, x, is_leaf) for key, x in tree.items()}
-    if isinstance(tree, list | tuple) and not is_leaf(tree):
-        items = [tree_map(f, x, is_leaf) for x in tree]
-        return type(tree)(*items) if hasattr(tree, "_fields") else type(tree)(items)
-    return f(tree)
+    return unflatten(tree, map(f, flatten(tree)))
 
 
 def flatten(tree: Any) -> list[Any]:
     """Everything in the nest, in order."""
+    if not is_nest(tree):
+        return [tree]
     leaves: list[Any] = []
-    tree_map(leaves.append, tree)
+    for x in tree.values() if isinstance(tree, dict) else tree:
+        if is_nest(x):
+            leaves += flatten(x)
+        else:
+            leaves.append(x)
     return leaves
 
 
 def unflatten(like: Any, leaves: Iterable[Any]) -> Any:
     """The leaves, nested as `like` is."""
-    remaining = iter(leaves)
-    return tree_map(lambda _: next(remaining), like)
+    leaves = iter(leaves)
+    if not is_nest(like):
+        return next(leaves)
+    if isinstance(like, dict):
+        return {key: unflatten(x, leaves) for key, x in like.items()}
+    items = [unflatten(x, leaves) if is_nest(x) else next(leaves) for x in like]
+    return type(like)(*items) if hasattr(like, "_fields") else type(like)(items)
 
 
 def flatten_like(like: Any, tree: Any) -> list[Any]:
@@ -48,7 +56,7 @@ def flatten_like(like: Any, tree: Any) -> list[Any]:
         if not isinstance(tree, dict) or tree.keys() != like.keys():
             raise ValueError(f"expected a dict with the keys {list(like)}, to match the other")
         return [x for key in like for x in flatten_like(like[key], tree[key])]
-    if isinstance(like, list | tuple) and not is_numbers(like):
+    if is_nest(like):
         if not isinstance(tree, list | tuple) or len(tree) != len(like):
             raise ValueError(f"expected a list or tuple of {len(like)}, to match the other")
         return [x for pair in zip(like, tree) for x in flatten_like(*pair)]

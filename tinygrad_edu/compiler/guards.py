@@ -137,8 +137,8 @@ class Surroundings:
 
     def settle(self, held: list[Any], copied: list[tuple[Any, Any]]) -> None:
         """Call after the trace, with the arrays that the code holds and those that it has copied."""
-        # Plain NumPy work on an array leaves no trace. So watch the contents of each array that the
-        # graph does not use, and of them all if the graph uses one that came from who knows where.
+        # Plain NumPy work on an array leaves no trace. So watch the contents of each array that
+        # the graph does not use, and of them all if it uses one of unknown origin.
         named = set(map(id, self.arrays))
         used = {id(x) for array in held for x in (array, array.base)}
         unexplained = any(named.isdisjoint([id(x), id(x.base)]) for x in held)

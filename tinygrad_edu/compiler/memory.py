@@ -56,10 +56,10 @@ class Memory:
 
         for step in large:
             for x in step.args if step.op and step.op.elementwise else ():
-                if type(x) is Step and self.is_ours(x) and x not in self.inline:
-                    if (x.shape, x.dtype, last_use[x]) == (step.shape, step.dtype, when[step]):
-                        self.over[step] = x
-                        break
+                ours = type(x) is Step and x.op and self.owner[x] is x and x not in self.inline
+                if ours and (x.shape, x.dtype, last_use[x]) == (step.shape, step.dtype, when[step]):
+                    self.over[step] = x
+                    break
 
         # What is returned must outlive the call, so only the rest can use buffers that are kept.
         successor = {x: step for step, x in self.over.items()}
@@ -82,10 +82,6 @@ class Memory:
                 self.buffers.append(step)
                 free_after.append(0)
             self.buffer[step], free_after[k] = k, last_use[last]
-
-    def is_ours(self, step: Step) -> bool:
-        """Whether the step's result is new memory, which nobody outside the program can see."""
-        return step.op is not None and self.owner[step] is step
 
 
 def _inline(steps: list[Step], kept: set[Step]) -> set[Step]:

@@ -59,6 +59,7 @@ class Program:
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self.seen: dict[Any, Step] = {}
+        self.ones: dict[Any, Step] = {}
         self.backward = False
 
     def given(self, shape: Shape, dtype: Any, name: str, data: Any = None) -> Step:
@@ -154,17 +155,17 @@ class Program:
 
     def _total(self, x: Step, axis: Any, shape: Shape) -> Any:
         """Sums as dot products, which start faster and need no temporary."""
-        if not shape and made_by(x, multiply) and x.shape:
-            if all(type(a) is Step and (a.shape, a.dtype) == (x.shape, x.dtype) for a in x.args):
-                return self.step(dot if len(x.shape) == 1 else vdot, x.args, (), x.dtype)
+        alike = all(type(a) is Step and (a.shape, a.dtype) == (x.shape, x.dtype) for a in x.args)
+        if x.op is multiply and alike and x.shape and not shape:
+            return self.step(dot if len(x.shape) == 1 else vdot, x.args, (), x.dtype)
         if axis is None and len(x.shape) == 1:
             axis = (0,)
         if len(x.shape) > 2 or axis not in ((0,), (1,)) or not 0 < x.shape[axis[0]] <= 4096:
             return None  # a long sum is more accurate NumPy's way
         n = x.shape[axis[0]]
-        if (n, x.dtype) not in self.seen:
-            self.seen[n, x.dtype] = self.given((n,), x.dtype, f"ones{n}", np.ones(n, x.dtype))
-        ones, kept = self.seen[n, x.dtype], x.shape[: axis[0]] + x.shape[axis[0] + 1 :]
+        if (n, x.dtype) not in self.ones:
+            self.ones[n, x.dtype] = self.given((n,), x.dtype, f"ones{n}", np.ones(n, x.dtype))
+        ones, kept = self.ones[n, x.dtype], x.shape[: axis[0]] + x.shape[axis[0] + 1 :]
         summed = self.step(dot, (x, ones) if axis[0] else (ones, x), kept, x.dtype)
         return self.step(reshape, (summed, shape), shape, x.dtype)
 
@@ -175,3 +176,30 @@ class Program:
             if step in needed:
                 needed.update([x for x in step.args if type(x) is Step])
         return [step for step in self.steps if step in needed]
+
+    def worth_checking(self, results: list[Any]) -> list[Any]:
+        """Enough of the results to tell whether all are finite.
+
+        Sums and products hand on every NaN and infinity. So a finite result vouches for what it was
+        made from, and for any other sum or product of those things.
+        """
+        hand_on = (add, subtract, multiply, negative, dot, vdot, flipped)
+        vouched: set[Step] = set()
+        chosen = [x for x in results if type(x) is not Step and not np.isfinite(x)]
+
+        def follows(x: Any, depth: int) -> bool:
+            if type(x) is not Step:
+                return bool(np.isfinite(x))
+            if x in vouched or x in self.ones.values():
+                return True
+            return depth > 0 and x.op in hand_on and all(follows(arg, depth - 1) for arg in x.args)
+
+        for result in results:
+            if type(result) is Step and not (result.shape and follows(result, 2)):
+                chosen.append(result)
+                waiting = [result] if result.shape else []
+                for x in waiting:
+                    if x not in vouched and x.size:
+                        vouched.add(x)
+                        waiting += [arg for arg in x.args if type(arg) is Step and x.op in hand_on]
+        return chosen

@@ -18,7 +18,7 @@ from .writing import Writer
 
 
 def _run(f: Callable[..., Any], given: Any, trace: Trace) -> tuple[Any, Any]:
-    """Call f with a node for each array or float in `(args, kwargs)`. Return those, and f's result."""
+    """Call f with a node for each array or float that it is given. Return those, and its result."""
     floats = {x.dtype for x in flatten(given) if isinstance(x, np.ndarray) and x.dtype.kind == "f"}
     # NumPy lets a Python float adopt the type of the arrays that it meets.
     python_float = np.float32 if floats == {np.dtype(np.float32)} else np.float64

@@ -20,8 +20,8 @@ class Writer:
     """Writes `source`. Its module also needs `extras`: user operations, and large constants."""
 
     def __init__(self, program: Program, results: list[Any], checked: list[Any]) -> None:
+        checked = self.checked = program.worth_checking(checked)
         steps = self.steps = program.needed_for(results + checked)
-        self.checked = [x for x in checked if type(x) is Step or not np.isfinite(x)]
         kept = [x for x in results if type(x) is Step] + [x for x in steps if _may_resize(x)]
         self.memory = Memory(steps, kept, [x for x in checked if type(x) is Step])
         self.floats = sum(not x.shape for x in steps) > 30 and all(

@@ -7,6 +7,8 @@ import numpy as np
 
 from ..ops import Op
 from ..ops.elementwise import recall
+from .data import frozen
+from .graph import Order
 from .node import Call, Node
 from .shares import Pieces, add, fit
 
@@ -39,21 +41,23 @@ def operands(node: Node, call: Call, g: Any) -> tuple[Any, Iterable[Any]]:
 
 def contributions(node: Node, g: Any, wanted: Container[Node]) -> list[tuple[Node, Any]]:
     """Each wanted input of the node, with its share of the node's gradient g."""
-    call: Any = node.call
-    inputs, args = call.inputs, call.args
-    positions = [i for i in call.parents if inputs[i] in wanted]
-    if not positions:
-        return []
-    shares = run_rules(call.op, positions, g, *operands(node, call, g))
-    return [(inputs[i], fit(share, args[i], call.op)) for i, share in zip(positions, shares)]
+    call: Any = node._made if type(node._made) is Call else node.call
+    op, found = call.op, []
+    y, args = operands(node, call, g) if isinstance(g, Node) else (call.output, call.args)
+    together = op.variadic and op.rules[0](g, y, *args)
+    for i in call.parents:
+        if call.inputs[i] in wanted:
+            share = together[i] if together else op.rules[i](g, y, *args)
+            found.append((call.inputs[i], fit(share, call.args[i], op)))
+    return found
 
 
 @np.errstate(all="ignore")  # the caller looks for NaNs once, at the end
 def backpropagate(
-    order: dict[Node, None], seed: Any, step: Step = contributions, stop: Container[Node] = ()
+    order: Order, seed: Any, step: Step = contributions, stop: Container[Node] = ()
 ) -> dict[Node, Any]:
     """The gradient of every node in a backward order, given that of the first. Sets no `.grad`."""
-    grads: dict[Node, Any] = order.copy()
+    grads: dict[Node, Any] = dict.fromkeys(order)
     if grads:
         grads[next(iter(order))] = seed
     shortcut = step is contributions and not stop and not isinstance(seed, Node)
@@ -74,7 +78,7 @@ def backpropagate(
             g = grads[node] = g.assemble()
         if made is not None and node not in stop:
             if type(g) is np.ndarray:
-                g.setflags(write=False)  # rules may hand g on as it is, so nobody may write to it
+                frozen(g)  # rules may hand g on as it is, so nobody may write to it
             for parent, share in step(node, g, grads):
                 total = grads[parent]
                 grads[parent] = share if total is None else add(total, share)

@@ -14,6 +14,7 @@ import numpy as np
 
 from ..ops import elementwise, shapes
 from .backward import contributions, operands, run_rules
+from .graph import Order
 from .node import Call, Node, raw
 from .shares import Pieces, add, fit
 
@@ -25,7 +26,7 @@ KEEPS_GROWTH |= {"index", "reshape", "transpose", "broadcast_to", "stack", "conc
 class CarefulStep:
     """Stands in for `contributions` in the backward loop."""
 
-    def __init__(self, order: dict[Node, None], seed: Any) -> None:
+    def __init__(self, order: Order, seed: Any) -> None:
         root = next(iter(order))
         # A zero in a fixed seed, as in one row of a Jacobian, asks to leave that output out.
         varies = isinstance(seed, Node) and seed.differentiable
@@ -123,7 +124,7 @@ def _without_dead_nans(x: Any, call: Call, i: int, live: Any) -> Any:
     return np.where(used | _finite(x), x, 1)[()]
 
 
-def _overflowed(order: dict[Node, None]) -> set[Node]:
+def _overflowed(order: Order) -> set[Node]:
     """The nodes whose infinities are exponentials too large to hold, and not poles like 1/0."""
     found: set[Node] = set()
     for node in reversed(order):

@@ -33,7 +33,7 @@ def as_floats(data: Any) -> Any:
     if type(data) in (float, int, np.float64):
         return np.float64(data)
     array = as_array(data)
-    return frozen(array.astype(np.float32 if array.dtype == np.float32 else np.float64))
+    return frozen(array.astype(np.float32 if array.dtype.char == "f" else np.float64))
 
 
 def frozen(array: Any) -> Any:

@@ -52,10 +52,10 @@ def _arrays(*operands: Any) -> list[Any]:
     return [x if isinstance(x, Node) else np.asarray(x) for x in operands]
 
 
-def ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Answer `np.exp(v)`, `array * v` and their like."""
-    if method == "__call__" and not kwargs and ufunc in UFUNCS:
-        return UFUNCS[ufunc](*inputs)
+def other_ufunc(
+    ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Answer a call that is not simply one of UFUNCS, if no gradient is at stake."""
     name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
     if "out" in kwargs and _differentiable(*inputs, *kwargs["out"]):
         raise TypeError(
@@ -69,15 +69,14 @@ def ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[st
 
 def function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Answer `np.sum(v)`, `np.stack([v, w])` and their like."""
-    name = function.__name__
-    if function in FUNCTIONS:
+    if ours := FUNCTIONS.get(function):
         try:
-            return FUNCTIONS[function](*args, **kwargs)
+            return ours(*args, **kwargs)
         except TypeError:
-            known = inspect.signature(FUNCTIONS[function]).parameters
-            if unknown := [key for key in kwargs if key not in known]:
-                raise _no_rule(name, unknown[0]) from None
+            if unknown := [key for key in kwargs if key not in inspect.signature(ours).parameters]:
+                raise _no_rule(function.__name__, unknown[0]) from None
             raise
+    name = function.__name__
     if function in ABOUT_SHAPE:
         return function(*map(raw, args), **{key: raw(x) for key, x in kwargs.items()})
     if function in ABOUT_NUMBERS or not _differentiable(*args, *kwargs.values()):

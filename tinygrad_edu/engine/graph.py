@@ -5,33 +5,35 @@ from operator import attrgetter
 
 from .node import Call, Node
 
+Order = list[Node] | dict[Node, None]
 by_age = attrgetter("_serial")
 
 
-def backward_order(root: Node, stop: Container[Node] = ()) -> dict[Node, None]:
-    """The nodes that root's gradient flows to, each before its inputs, ending at any in `stop`.
+def youngest_first(root: Node, stop: Container[Node] = ()) -> list[Node]:
+    """The nodes that root's gradient flows to, ending at any in `stop`.
 
-    A node is younger than its inputs, so "youngest first" is such an order. The result is a dict
-    because the backward loop goes on to fill in a gradient for each key.
+    A node is younger than its inputs, so in this order each comes before all of its inputs.
     """
     found, seen = [root], {root}
     for node in found:  # grows as we go
         made = node._made
         if made is None or (stop and node in stop and node is not root):
             continue
-        parents = (
-            [made.inputs[i] for i in made.parents] if type(made) is Call else (node._a, node._b)
-        )
-        for parent in parents:
+        general = type(made) is Call
+        for parent in map(made.inputs.__getitem__, made.parents) if general else (node._a, node._b):
             if parent not in seen:
                 seen.add(parent)
                 found.append(parent)
-    del seen
     found.sort(key=by_age, reverse=True)
-    return dict.fromkeys(found)
+    return found
 
 
-def between(order: dict[Node, None], sources: Iterable[Node]) -> dict[Node, None]:
+def backward_order(root: Node, stop: Container[Node] = ()) -> dict[Node, None]:
+    """The same as an ordered set, for those who also ask whether a node is in it."""
+    return dict.fromkeys(youngest_first(root, stop))
+
+
+def between(order: Order, sources: Iterable[Node]) -> dict[Node, None]:
     """The part of a backward order that depends on any of `sources`."""
     kept = set(sources)
     for node in reversed(order):
@@ -62,4 +64,4 @@ def history(*roots: Node, stop: Container[Node] = (), limit: int | None = None) 
 
 def written_inputs(call: Call) -> tuple[object, ...]:
     """A call's inputs as the user wrote them: for a composite, without its insides."""
-    return call.inputs[1:] if call.op.composite else call.inputs
+    return tuple(call.inputs[1:] if call.op.composite else call.inputs)

@@ -61,7 +61,7 @@ def derived_constants(nodes: Iterable[Node]) -> dict[Node, tuple[int, int, Value
     `1 - t`, `t - 1` and `-t`, so those are recognised: if every entry matches, in just one way.
     """
     constants = [node for node in nodes if hasattr(node, "source") and node._data.ndim]
-    in_graph = [node.source for node in constants if node.label]  # type: ignore[attr-defined]
+    in_graph = [node.source for node in constants if node.label]
     found = {}
     for node in constants:
         if node.label or node._data.dtype == bool:

@@ -1,4 +1,4 @@
-"""The engine's warnings: where a NaN began, and a broadcast that was probably a slip."""
+"""What the engine says of a NaN, of a missing rule, and of a broadcast that looks like a slip."""
 
 import sys
 import warnings
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..ops import reductions, shapes
+from ..ops import Op, reductions, shapes
 from .node import Call, Node
 from .state import complaints
 
@@ -66,6 +66,16 @@ def warn_not_finite(leaf: Node, grad: Any, node: Node, share: Any) -> None:
         warn(message, RuntimeWarning)
     else:
         waiting.append(message)
+
+
+def require_rules(op: Op, inputs: list[Any]) -> None:
+    """A user who forgets a rule must not get a gradient of zero for it."""
+    for i in range(len(op.rules), len(inputs)):
+        if isinstance(inputs[i], Node) and inputs[i].differentiable:
+            raise TypeError(
+                f"input {i + 1} of {op.name!r} is a Value but has no rule: give Op one rule for "
+                "each input, or None for an input that has no gradient"
+            )
 
 
 def warn_if_column_meets_row(call: Call) -> None:

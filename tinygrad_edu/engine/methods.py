@@ -16,17 +16,16 @@ from .state import refuse_in_jit
 Method = Callable[..., Any]
 
 
-def _forward(op: Op) -> Method:
-    return lambda self, other: self._record(op, (self, other))
-
-
 def _reflected(op: Op) -> Method:
     return lambda self, other: self._record(op, (other, self))
 
 
 def _through(function: Any, swap: bool = False) -> Method:
     """An operator that means the same as one of NumPy's ufuncs."""
-    return lambda *operands: dispatch.UFUNCS[function](*(operands[::-1] if swap else operands))
+    ours = dispatch.UFUNCS[function]
+    if isinstance(ours, Op) and not swap:
+        return lambda *operands: operands[0]._record(ours, operands)
+    return lambda *operands: ours(*(operands[::-1] if swap else operands))
 
 
 def _equality(function: Any) -> Method:
@@ -56,8 +55,8 @@ class ArrayMethods(Node):
 
     __radd__, __rsub__ = _reflected(elementwise.add), _reflected(elementwise.subtract)
     __rmul__ = _reflected(elementwise.multiply)
-    __truediv__, __rtruediv__ = _forward(elementwise.divide), _reflected(elementwise.divide)
-    __pow__, __rpow__ = _forward(elementwise.power), _reflected(elementwise.power)
+    __truediv__, __rtruediv__ = _through(np.divide), _reflected(elementwise.divide)
+    __pow__, __rpow__ = _through(np.power), _reflected(elementwise.power)
     __matmul__, __rmatmul__ = linalg.matmul, _through(np.matmul, swap=True)
     __mod__, __rmod__ = _through(np.remainder), _through(np.remainder, swap=True)
     __floordiv__, __rfloordiv__ = _through(np.floor_divide), _through(np.floor_divide, swap=True)
@@ -209,7 +208,10 @@ class ArrayMethods(Node):
         return np.array(self._plain("turning a Value into a plain array", way_out), dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        return dispatch.ufunc(ufunc, method, inputs, kwargs)
+        ours = dispatch.UFUNCS.get(ufunc)
+        if ours is None or kwargs or method != "__call__":
+            return dispatch.other_ufunc(ufunc, method, inputs, kwargs)
+        return self._record(ours, inputs) if type(ours) is Op else ours(*inputs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         return dispatch.function(function, args, kwargs)

@@ -7,6 +7,7 @@ it is next used.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -25,8 +26,8 @@ class Call:
     """One use of an operation."""
 
     op: Op
-    inputs: tuple[Any, ...]  # nodes, plain numbers and settings
-    args: tuple[Any, ...]  # the same, with each node replaced by the numbers that it held then
+    inputs: Sequence[Any]  # nodes, plain numbers and settings
+    args: Sequence[Any]  # the same, with each node replaced by the numbers that it held then
     output: Any
     parents: list[int]  # the positions of the inputs that a gradient flows back to
 
@@ -58,19 +59,12 @@ class Node(Recorder):
     differentiable = True
     last_change = [-1]  # when any node's data last changed  # noqa: RUF012
 
-    def _start(self, data: Any, call: Call | None) -> None:
-        self._data = data
-        self._made = call
-        self._grad = self._loan = None
-        self._label = ""
-        self._serial = tick()
-
     @property
     def call(self) -> Call | None:
         """How this node was made; None for a leaf."""
         made: Op | Call | None = self._made
         if isinstance(made, Op):
-            return Call(made, (self._a, self._b), (self._x, self._y), self._data, [0, 1])
+            return Call(made, [self._a, self._b], [self._x, self._y], self._data, [0, 1])
         return made
 
     def _current(self) -> Any:

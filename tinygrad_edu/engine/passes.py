@@ -9,7 +9,7 @@ import numpy as np
 from .backward import backpropagate, run_rules
 from .careful import CarefulStep
 from .data import as_array, frozen
-from .graph import backward_order
+from .graph import Order, youngest_first
 from .messages import warn_not_finite
 from .node import Node, Stale, raw
 from .state import tracing
@@ -33,13 +33,10 @@ def seed_for(root: Node, seed: Any) -> Any:
 
 def looks_finite(x: Any) -> bool:
     """A quick test. It errs only towards False, for entries whose squares overflow."""
-    if x.ndim:
-        x = x.ravel("K")
-        x = np.vdot(x, x)
-    return math.isfinite(x)
+    return math.isfinite(np.vdot(x, x) if x.ndim else x)
 
 
-def differentiate(order: dict[Node, None], seed: Any, targets: Iterable[Node]) -> dict[Node, Any]:
+def differentiate(order: Order, seed: Any, targets: Iterable[Node]) -> dict[Node, Any]:
     """Backpropagate, making sure that the targets' gradients are finite wherever they exist."""
     grads = backpropagate(order, seed)
     targets = [node for node in targets if node in grads]
@@ -48,7 +45,7 @@ def differentiate(order: dict[Node, None], seed: Any, targets: Iterable[Node]) -
     root = next(iter(order))
     if (trace := tracing.get()) and trace.compiling:
         trace.watched.append((grads, [root, *(grads[node] for node in targets)]))
-    elif not all(map(looks_finite, [root._data, *[raw(grads[node]) for node in targets]])):
+    elif not (looks_finite(root._data) and all([looks_finite(raw(grads[x])) for x in targets])):  # noqa: C419
         step = CarefulStep(order, seed)
         grads = backpropagate(order, seed, step)
         for node in targets:
@@ -74,7 +71,7 @@ def fill_grads(root: Node, seed: Any) -> None:
     seed = seed_for(root, seed)
     if not root.differentiable:
         return
-    order = backward_order(root)
+    order = youngest_first(root)
     leaves = [node for node in order if node._made is None]
     grads = differentiate(order, seed, leaves)
     moved = _moved_since(order, leaves)
@@ -88,12 +85,14 @@ def fill_grads(root: Node, seed: Any) -> None:
         node._grad = grad
 
 
-def _moved_since(order: dict[Node, None], leaves: list[Node]) -> set[Node]:
+def _moved_since(order: Order, leaves: list[Node]) -> set[Node]:
     """The nodes whose data has changed since this graph used it."""
     for leaf in leaves:
         leaf._current()
-    oldest = next((node for node in reversed(order) if node._made is not None), None)
-    if oldest is None or oldest._serial > Node.last_change[0]:
-        return set()
+    for node in reversed(order):
+        if node._made is not None:  # the oldest result: as a rule, nothing has changed since
+            if node._serial > Node.last_change[0]:
+                return set()
+            break
     calls = [call for node in order if (call := node.call)]
     return {c.inputs[i] for c in calls for i in c.parents if c.inputs[i]._data is not c.args[i]}

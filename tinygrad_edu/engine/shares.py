@@ -12,9 +12,12 @@ from .node import Node
 
 def fit(share: Any, x: Any, op: Op) -> Any:
     """Give a rule's result the shape and type of the input x. Broadcasting is undone here alone."""
-    if type(share) is Piece:
+    kind = type(share)
+    if kind is type(x) and share.shape == x.shape and share.dtype is x.dtype and op.builtin:
+        return share
+    if kind is Piece:
         return Pieces([share], x) if x.ndim else share.g.sum()  # `scalar[None]` has one entry
-    if not isinstance(share, np.ndarray | np.generic | Node):
+    if kind is not np.ndarray and not isinstance(share, np.generic | Node):
         if not isinstance(share, int | float | list):
             raise TypeError(f"a rule of {op.name!r} returned {share!r:.40}: return the gradient")
         share = np.asarray(share)
@@ -31,7 +34,7 @@ def unbroadcast(share: Any, shape: tuple[int, ...], op: Op) -> Any:
     """Where the forward pass copied an entry along an axis, sum the copies' gradients."""
     extra = share.ndim - len(shape)
     if extra > 0:
-        share = share.sum(axis=tuple(range(extra)))
+        share = share.sum(0 if extra == 1 else tuple(range(extra)))
     if share.shape == shape:
         return share
     if not share.ndim:  # a rule may answer "the same for every entry" with one number

@@ -1,12 +1,10 @@
 """What the engine is doing just now. Context variables keep each thread's answer separate."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 @dataclass
@@ -26,17 +24,21 @@ complaints: ContextVar[list[str] | None] = ContextVar("complaints", default=None
 tracing: ContextVar[Trace | None] = ContextVar("tracing", default=None)
 
 
-@contextmanager
-def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+class setting:
     """Give a context variable a value for the length of a `with` block."""
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
+
+    def __init__(self, variable: ContextVar[Any], value: Any) -> None:
+        self.variable, self.value = variable, value
+
+    def __enter__(self) -> None:
+        self.token = self.variable.set(self.value)
+
+    def __exit__(self, *error: object) -> None:
+        self.variable.reset(self.token)
 
 
-def no_grad() -> AbstractContextManager[None]:
+@contextmanager
+def no_grad() -> Iterator[None]:
     """Compute without recording a graph, in this thread, inside a `with` block.
 
     >>> from tinygrad_edu import Value, no_grad
@@ -47,7 +49,8 @@ def no_grad() -> AbstractContextManager[None]:
     >>> print(x.grad)
     9.0
     """
-    return setting(recording, False)
+    with setting(recording, False):
+        yield
 
 
 def refuse_in_jit(what: str, way_out: str) -> None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -12,45 +13,43 @@ from ..ops import Op, elementwise, shapes
 from . import arrays
 from .data import as_array, as_floats, frozen, same
 from .graph import history
-from .messages import warn_if_column_meets_row
+from .messages import require_rules, warn_if_column_meets_row
 from .methods import ArrayMethods
 from .node import Call, Node, tick
 from .passes import fill_grads
 from .state import recording, refuse_in_jit, tracing
 
 FLOAT = np.float64
-# Inputs that cannot change and so need no copy: plain numbers, and settings such as an axis.
-PLAIN = (float, int, np.generic, type(None), slice, type(...), str, np.dtype)
+SETTLED = {float, int, bool}  # the commonest inputs that cannot change, and need no copy
+PLAIN = (int, float, np.integer, np.floating, np.bool_)
 ARITHMETIC = {elementwise.add, elementwise.subtract, elementwise.multiply, elementwise.divide}
 
 
-@np.errstate(all="ignore")  # a NaN may sit in a branch that is never used; backward reports it
-def record(op: Op, inputs: tuple[Any, ...]) -> Value:
+def record(op: Op, inputs: Sequence[Any]) -> Value:
     """Run an operation on its inputs' numbers, and return the result as a new node."""
-    rules, nodes, args, parents = op.rules, list(inputs), list(inputs), []
+    nodes, args, parents = [*inputs], [*inputs], []
     for i, x in enumerate(inputs):
-        has_rule = op.variadic or (i < len(rules) and rules[i] is not None)
-        if not isinstance(x, Node):
-            if type(x) is float or type(x) is int or _is_plain(x, has_rule, op):
+        kind = type(x)
+        if kind is not Value:
+            if kind in SETTLED:
                 continue
-            x = nodes[i] = as_value(x)
+            x = nodes[i] = as_value(x) if kind is np.ndarray else _admit(x, op, i)
+            if not isinstance(x, Node):
+                continue
         args[i] = x._data if x._loan is None else x._current()
-        if x.differentiable:
-            if has_rule:
-                parents.append(i)
-            elif not op.builtin and i >= len(rules):
-                raise TypeError(
-                    f"input {i + 1} of {op.name!r} is a Value but has no rule: give Op one rule "
-                    "for each input, or None for an input that has no gradient"
-                )
-    y = op.forward(*args)
+        if (kind is Value or x.differentiable) and i in op.ruled:
+            parents.append(i)
+
+    y = op.quietly(*args)
     if not op.builtin:  # a user's function might return a list, or an array that it goes on using
         y = as_floats(y) if parents else as_array(y).copy()
-    y = frozen(y) if type(y) is np.ndarray else y
-
-    call = Call(op, tuple(nodes), tuple(args), y, parents)
-    if y.ndim == 2 and op in ARITHMETIC and len(y) == y.shape[1]:
+        require_rules(op, nodes)
+    if type(y) is np.ndarray:
+        y = frozen(y)
+    call = Call(op, nodes, args, y, parents)
+    if op in ARITHMETIC and y.ndim == 2 and len(y) ** 2 == y.size:
         warn_if_column_meets_row(call)
+
     if recording.get():
         return new(Value if parents else Constant, y, call)
     if tracing.get():  # jit must still know how to compute it
@@ -59,20 +58,24 @@ def record(op: Op, inputs: tuple[Any, ...]) -> Value:
     return new(Unrecorded if parents else Constant, y, None)
 
 
-def _is_plain(x: Any, has_rule: bool, op: Op) -> bool:
-    if type(x) is arrays.Answer and (has_rule or op is shapes.index):
-        return False
-    if has_rule and not op.variadic:
-        return isinstance(x, int | float | np.integer | np.floating | np.bool_)
-    if op.builtin:
-        return isinstance(x, (*PLAIN, tuple))
-    return not (isinstance(x, list) or hasattr(x, "__array__")) or isinstance(x, PLAIN)
+def _admit(x: Any, op: Op, position: int) -> Any:
+    """An input as the graph holds it: a node, or something that cannot change and needs no copy."""
+    if isinstance(x, Node) or (x is None and position not in op.ruled):
+        return x
+    if not isinstance(x, PLAIN):
+        is_data = isinstance(x, list) or hasattr(x, "__array__")
+        return as_value(x) if is_data or (position in op.ruled) else x
+    if type(x) is arrays.Answer and (position in op.ruled or op is shapes.index):
+        return as_value(x)
+    return x
 
 
 def new(kind: type[Value], data: Any, call: Call | None) -> Value:
     """A node of the given class around read-only data, with no conversion and no copy."""
     node = object.__new__(kind)
-    node._start(data, call)
+    node._data, node._made, node._serial = data, call, tick()
+    node._grad = node._loan = None
+    node._label = ""
     return node
 
 
@@ -113,14 +116,14 @@ class Value(ArrayMethods):
     __slots__ = ()
 
     def __init__(self, data: Any, *, label: str = "") -> None:
+        self._made = self._grad = self._loan = None
         if isinstance(data, Node) and tracing.get():  # under jit, what was an array is a node
-            copy = data.astype(as_floats(data._data).dtype)  # type: ignore[attr-defined]
-            self._start(
-                copy._data, Call(elementwise.identity, (copy,), (copy._data,), copy._data, [])
-            )
+            given = np.astype(data, as_floats(data._data).dtype)  # type: ignore[call-overload]
+            self._made = Call(elementwise.identity, [given], [given._data], given._data, [])
+            self._data = given._data
         else:
-            self._start(as_floats(data), None)
-        self.label = label
+            self._data = as_floats(data)
+        self.label, self._serial = label, tick()
 
     _record = staticmethod(record)
     _lift = staticmethod(lambda data: as_value(data))
@@ -177,7 +180,7 @@ def _restore(kind: type[Value], data: Any, call: Call | None, grad: Any, label: 
             x._data if isinstance(x, Node) and same(x._data, then) else then
             for x, then in zip((node, *call.inputs), (call.output, *call.args))
         ]
-        node._made = Call(call.op, call.inputs, tuple(args), output, call.parents)
+        node._made = Call(call.op, call.inputs, args, output, call.parents)
     return node
 
 
@@ -203,22 +206,25 @@ class Unrecorded(Value):
 
 # The copies that graphs hold just now, so that an array used many times is held once.
 snapshots: WeakValueDictionary[Any, Constant] = WeakValueDictionary()
+# The latest small ones are kept on: a training loop then finds its data copied already.
+recent: deque[Constant] = deque(maxlen=16)
 
 
 def as_value(x: Any) -> Value:
     """x as a node. An array is copied, since its owner may change it before the backward pass."""
-    if isinstance(x, Value):
-        return x
-    if isinstance(x, list | tuple) and arrays.holds_nodes(x):
-        return shapes.stack(0, *map(as_value, x))  # type: ignore[no-any-return]
-    array = as_array(x)
-    if type(x) is np.ndarray and x.base is not None and arrays.is_transpose(x):
+    if type(x) is not np.ndarray:
+        if isinstance(x, Value):
+            return x
+        if isinstance(x, list | tuple) and arrays.holds_nodes(x):
+            return shapes.stack(0, *map(as_value, x))  # type: ignore[no-any-return]
+    elif x.base is not None and arrays.is_transpose(x):
         return record(shapes.transpose, (x.base, (1, 0)))  # so X.T shares X's copy and its label
-    key = arrays.identity(x)
-    node = snapshots.get(key)
+    key, array = arrays.identity(x), as_array(x)
+    node: Any = snapshots.get(key)
     if node is None or not same(node._current(), array):
-        node = snapshots[key] = object.__new__(Constant)
-        node._start(frozen(array.copy("K")), None)
+        node = snapshots[key] = new(Constant, frozen(array.copy("K")), None)  # type: ignore[assignment]
         node.source = x
         node._label = arrays.Found("i") if type(x) is arrays.Answer else arrays.labels.get(key, "")
-    return node
+        if array.size <= 2000 and type(x) is np.ndarray and x.base is None:
+            recent.append(node)
+    return node  # type: ignore[no-any-return]

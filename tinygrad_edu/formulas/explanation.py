@@ -97,7 +97,7 @@ def explain(output: Value, wrt: Value) -> Explanation:
     rows = [(d(output, output), "", "", "1")]
     for node in on_path[1:]:
         arriving = [step for step in steps if step.parent is node]
-        for i, step in enumerate(arriving):
+        for step in arriving:
             title = d(output, node) if len(arriving) == 1 else f"  via {walk.name(step.node)}"
             rows.append((title, *_working(step, d(output, step.node), d(step.node, node), walk.g)))
         if len(arriving) > 1:

@@ -87,7 +87,7 @@ class Matrices(Algebra):
             ):
                 return scalar * self.add(*(self.transpose(part, true, axes) for part in x.parts))
             if x.head == "outer":
-                return scalar * self.outer(*x.parts[::-1], shape)
+                return scalar * self.outer(x.parts[1], x.parts[0], shape)
             if x.head == "matmul" and any(is_a(part, "transpose") for part in x.parts):
                 b, a = (self.transpose(part, shape_of(part), axes) for part in x.parts)
                 return scalar * self.matmul(a, b, shape_of(a), shape_of(b), shape)
@@ -143,7 +143,7 @@ class Matrices(Algebra):
         return self.term("one_hot", labels, classes, shape=(*shape_of(labels), classes))
 
     def scatter(self, g: Expr, true: Shape, key: list[Any], shape: Shape) -> Expr:
-        """Zeros of the given shape, with g added at `key`: in a textbook's notation if it has one."""
+        """Zeros of the given shape, with g added at `key`: as a textbook would put it."""
         if _only_adds_axes(key) or math.prod(shape) == math.prod(true) == 1:
             return self.reshape(g, true, shape)
         if _is_one_position(key) and len(shape) == 1 and shape[0] <= SHORT:

@@ -9,12 +9,12 @@ import sympy
 from ..engine.data import same
 from ..engine.graph import history
 from ..engine.labels import derived_constants
-from ..engine.node import Call, Node
-from ..ops import TABLE
-from ..ops.reductions import count
-from .matrices import SHORT, Matrices
+from ..engine.node import Call, Node, tick
+from ..ops import Op
+from . import operations
+from .matrices import Matrices
 from .symbols import Symbols
-from .terms import ONE, Expr, Term, is_a, is_expr, shape_of, split
+from .terms import Expr, Term, shape_of, split
 from .tidy import Tidier
 
 # `nonzero` only steers round points where there is no slope; a formula leaves it out.
@@ -106,132 +106,56 @@ class Reading:
         call = node.call
         if call is None:
             return
-        for x, then in zip(call.inputs, call.args) if self.by_user else ():
-            if isinstance(x, Node) and (first := self.numbers.setdefault(x, then)) is not then:
-                if not same(first, then):
-                    raise ValueError(
-                        f"{self.symbols.name(x)} changed between two of its uses in this graph, "
-                        "so no one formula fits: run the forward pass again"
-                    )
+        if self.by_user:
+            self._note_numbers(call)
         if node not in self.named:
             expr = self._apply(call)
             self.exprs[node] = self.known.get(expr, expr)
-        elif node.label or call.op.builtin:
-            expr = self._apply(call) if call.op.builtin else None
-            self.exprs[node] = name = self._name(node)
-            if expr is not None:
-                name.definition = expr
-                self.tidier.learn(name)
-                if isinstance(expr, Term) and expr.op and expr.shape == name.shape:
-                    self.known.setdefault(expr, name)
+            return
+        expr = self._apply(call) if call.op.builtin else None
+        self.exprs[node] = name = self._name(node)
+        if expr is not None:
+            name.definition = expr
+            self.tidier.learn(name)
+            if isinstance(expr, Term) and expr.op and expr.shape == name.shape:
+                self.known.setdefault(expr, name)
+
+    def _note_numbers(self, call: Call) -> None:
+        for x, then in zip(call.inputs, call.args):
+            first = self.numbers.setdefault(x, then) if isinstance(x, Node) else then
+            if first is not then and not same(first, then):
+                raise ValueError(
+                    f"{self.symbols.name(x)} changed between two of its uses in this graph, so no "
+                    "one formula fits: run the forward pass again"
+                )
 
     def _apply(self, call: Call) -> Expr:
-        op, algebra = call.op, self.algebra
+        op = call.op
         if not op.builtin:
             return self._users_operation(call)
         if op.composite or op.name in UNSEEN or (op.name == "astype" and call.args[1].kind == "f"):
             return self.expr(call.inputs[0])
-        if not op.elementwise:
-            return self._array_operation(call)
-        args = [x if isinstance(x, np.dtype) else self.expr(x) for x in call.inputs]
-        a, b = args[0], args[-1]
-        boolean = call.output.dtype == bool
-        match op.name:
-            case "add" if boolean:
-                return algebra.function("logical_or", a, b, boolean=True)
-            case "add" | "subtract":
-                return algebra.add(a, b if op.name == "add" else -b, written=self.by_user)
-            case "negative":
-                return -a
-            case "multiply":
-                return (
-                    algebra.multiply(a, b)
-                    if not boolean
-                    else algebra.function("logical_and", a, b, boolean=True)
-                )
-            case "divide":
-                return algebra.multiply(a, algebra.power(b, -ONE))
-            case "power" | "sqrt":
-                return algebra.power(a, b if op.name == "power" else ONE / 2)
-            case "where" if not boolean:
-                return algebra.where(*args)
-            case "invert" if boolean:  # ~True is -2 in plain Python
-                return algebra.function("logical_not", a, boolean=True)
-            case "exp" if is_a(inside := getattr(a, "definition", None) or a, "log_softmax"):
-                return algebra.term(
-                    "softmax", *inside.parts, shape=inside.shape, op=TABLE["softmax"]
-                )
-        return algebra.function(op.name, *args, boolean=boolean)
-
-    def _array_operation(self, call: Call) -> Expr:
-        op, algebra, shape = call.op, self.algebra, call.output.shape
-        numbers = len(op.rules) if not op.variadic else 0
         args = [
-            self.expr(x) if isinstance(x, Node) or (i < numbers) or (op.variadic and i) else x
+            self.expr(x) if isinstance(x, Node) or i in op.ruled or _is_operand(x, op) else x
             for i, x in enumerate(call.inputs)
         ]
-        shapes = [np.shape(arg) if is_expr(x) else () for x, arg in zip(args, call.args)]
-        x, true = args[0], shapes[0]
-        # Everything but the first operand of these is a setting or an index, and is needed whole.
-        rest = [
-            _as_setting(algebra.full(a, s)) if is_expr(a) else _as_setting(a)
-            for a, s in zip(args, shapes)
-        ][1:]
-        match op.name:
-            case "matmul":
-                return algebra.matmul(x, args[1], true, shapes[1], shape)
-            case "outer":
-                return algebra.outer(x, args[1], shape)
-            case "transpose":
-                return algebra.transpose(x, true, args[1])
-            case "reshape":
-                return algebra.reshape(x, true, shape)
-            case "sum":
-                return algebra.total(x, true, *args[1:])
-            case "mean":
-                n = sympy.Integer(count(call.args[0], args[1]))
-                return algebra.total(x, true, *args[1:]) * algebra.power(n, -ONE)
-            case "index":
-                return algebra.index(x, true, rest, shape)
-            case "scatter":
-                return algebra.scatter(x, true, rest[1:], shape)
-            case "one_hot":
-                return algebra.one_hot(algebra.full(x, true), args[1])
-            case "stack" if len(shape) == 1 and shape[0] <= SHORT:
-                return algebra.term("vector", *args[1:], shape=shape)
-            case "norm" if args[1] is not None and len(args[1]) not in (1, 2):
-                return algebra.power(algebra.total(x**2, true, *args[1:]), ONE / 2)
-            case "cross_entropy":
-                last = (len(true) - 1,)
-                log_p = algebra.term("log_softmax", algebra.full(x, true), last, shape=true)
-                labels = algebra.one_hot(algebra.full(args[1], shapes[1]), true[-1])
-                return -algebra.total(labels * log_p, true, last, False)
-            case "cofactor":
-                a, n = algebra.full(x, true), len(true)
-                det = algebra.term("det", a, shape=true[:-2], op=TABLE["det"])
-                inv = algebra.term("inv", a, shape=true, op=TABLE["inv"])
-                det = algebra.reshape(det, true[:-2], (*true[:-2], 1, 1))
-                return det * algebra.transpose(inv, true, (*range(n - 2), n - 1, n - 2))
-        parts = [algebra.full(a, s) if is_expr(a) else a for a, s in zip(args, shapes)]
-        term = algebra.term(op.name, *parts, shape=shape, op=op)
-        term.boolean = call.output.dtype == bool
-        return term
+        if op.elementwise:
+            return operations.entrywise(self.algebra, call, args, written=self.by_user)
+        return operations.on_arrays(self.algebra, call, args)
 
     def _users_operation(self, call: Call) -> Expr:
         """Its forward function in NumPy's words if that can be read, or else a call of it."""
+        start = tick()
         try:
             result = call.op.forward(*call.inputs)
-            inside = history(result, stop=set(filter(lambda x: isinstance(x, Node), call.inputs)))
-            readable = np.array_equal(result._data, call.output, equal_nan=True) and not any(
-                x.call and not x.call.op.builtin for x in inside if x._serial > _youngest(call)
-            )
+            inside = [x for x in history(result, stop=self.exprs) if x._serial > start and x.call]
+            readable = np.array_equal(result._data, call.output, equal_nan=True)
         except Exception:  # it was written for arrays, and may use anything
             readable = False
-        if readable:
+        if readable and all(x._made.op.builtin for x in inside if isinstance(x._made, Call)):
             by_user, self.by_user = self.by_user, True
             for node in inside:
-                if node not in self.exprs and node._serial > _youngest(call):
-                    self._read(node)
+                self._read(node)
             self.by_user = by_user
             return self.expr(result)
         parts = [
@@ -243,12 +167,8 @@ class Reading:
         return term
 
 
-def _youngest(call: Call) -> int:
-    return max(x._serial for x in call.inputs if isinstance(x, Node))
-
-
-def _as_setting(x: Any) -> Any:
-    return int(x) if isinstance(x, np.integer | sympy.Integer) else x
+def _is_operand(x: Any, op: Op) -> bool:
+    return op.elementwise and not isinstance(x, np.dtype)
 
 
 def _is_weighted_sum(node: Node) -> bool:

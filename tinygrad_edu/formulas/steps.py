@@ -1,4 +1,4 @@
-"""The backward pass as a list of steps between chosen nodes. `explain` and `draw` both show these."""
+"""The backward pass as steps between chosen nodes. `explain` and `draw` both show these."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from .slopes import is_entrywise, slopes, symbolically
 from .symbols import Symbols
 from .terms import size, terms_in
 
-LONGEST_STRETCH = 200  # hidden nodes in one step, beyond which it gets no formula
+LONGEST_STRETCH = 100  # hidden nodes in one step, beyond which it gets no formula
 
 
 @dataclass
@@ -93,7 +93,7 @@ class Steps:
                 formula = (
                     self._formula(node, parent, grads, g) if len(path) <= LONGEST_STRETCH else ""
                 )
-        except TypeError:  # a user's rule that works on arrays alone still gives numbers
+        except (TypeError, ValueError):  # where there is no formula there are still numbers
             return Step(node, parent, position, incoming, None, contribution, "")
         local = grads[parent]._data if product else None
         if (
@@ -131,6 +131,7 @@ class Steps:
         for x in behind:
             if x in ends:
                 reading.expr(x)  # stop here, and do not read what is behind it
+        reading.tidier.attempts_left = 20
         expr = reading.gradient(grads, parent)
         names: dict[Any, str] = {}
         for term in terms_in(expr):

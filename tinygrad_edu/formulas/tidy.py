@@ -26,7 +26,7 @@ class Tidier:
         self.inverses: dict[Term, list[dict[Term, Expr]]] = {}
         self.users: dict[Term, list[Term]] = {}  # the names whose definitions hold a given Term
         self.shortest: dict[Expr, Expr] = {}
-        self.attempts = 0
+        self.attempts_left = MOST_ATTEMPTS
 
     def learn(self, name: Term) -> None:
         """Note a name's definition, in case it can be solved for what is inside it."""
@@ -119,9 +119,9 @@ class Tidier:
         return self.inverses[name]
 
     def _factored(self, expr: Expr) -> list[Expr]:
-        if expr is None or self.attempts >= MOST_ATTEMPTS or not _affordable(expr):
+        if expr is None or not self.attempts_left or not _affordable(expr):
             return []
-        self.attempts += 1
+        self.attempts_left -= 1
         number, powers = split(sympy.factor(expr))
         if not number.is_Rational or not all(
             e.is_Integer or isinstance(x, Term) for x, e in powers.items()

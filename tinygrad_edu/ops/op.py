@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Container, Sequence
 from typing import Any
+
+import numpy as np
 
 Rule = Callable[..., Any]
 
@@ -14,7 +17,7 @@ class Recorder:
     __slots__ = ()
 
     @staticmethod
-    def _record(op: Op, inputs: tuple[Any, ...]) -> Any:
+    def _record(op: Op, inputs: Sequence[Any]) -> Any:
         raise NotImplementedError
 
 
@@ -36,14 +39,6 @@ class Op:
     12.0
     """
 
-    # What the other features may assume. Nothing is assumed of a user's operation.
-    builtin = False
-    elementwise = False  # each output entry depends on the matching input entries alone
-    selects = False  # a slope of zero means "this entry was not chosen"
-    variadic = False  # any number of inputs; the one rule returns all their gradients
-    composite = False  # stands for several primitives; see `composite` below
-    template = ""  # how to write a call of it in NumPy, where its forward function does not show
-
     def __init__(self, name: str, forward: Callable[..., Any], *rules: Rule | None) -> None:
         if not isinstance(name, str) or not callable(forward):
             raise TypeError('Op takes a name, then a function: Op("cube", lambda x: x**3, rule)')
@@ -52,6 +47,18 @@ class Op:
         self.name = name
         self.forward = forward
         self.rules = rules
+        self.ruled: Container[int] = {i for i, rule in enumerate(rules) if rule is not None}
+
+        # What the other features may assume. Nothing is assumed of a user's operation.
+        self.builtin = False
+        self.elementwise = False  # each output entry depends on the matching input entries alone
+        self.selects = False  # a slope of zero means "this entry was not chosen"
+        self.variadic = False  # a setting, then any number of inputs; one rule serves them all
+        self.composite = False  # stands for several primitives; see `composite` below
+        self.template = ""  # how to write a call in NumPy, where `forward` does not show that
+
+        # A NaN may sit in a branch that is never used. If it matters, the backward pass says so.
+        self.quietly = np.errstate(all="ignore")(forward)
 
     def __call__(self, *inputs: Any) -> Any:
         for x in inputs:
@@ -62,14 +69,16 @@ class Op:
     def __repr__(self) -> str:
         return f"Op({self.name!r})"
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce__(self) -> Any:
         # Rules are lambdas, which pickle cannot store, so built-in operations travel by name.
         if self.builtin:
             return (composite if self.composite else lookup), (self.name,)
-        return super().__reduce_ex__(protocol)
+        return Op, (self.name, self.forward, *self.rules)
 
 
 TABLE: dict[str, Op] = {}
+DEFINED_EVERYWHERE = {"add", "subtract", "multiply", "negative", "matmul", "sum", "tanh", "relu"}
+DEFINED_EVERYWHERE |= {"index", "reshape", "transpose", "broadcast_to"}
 
 
 def lookup(name: str) -> Op:
@@ -80,7 +89,12 @@ def lookup(name: str) -> Op:
 def primitive(name: str, forward: Callable[..., Any], *rules: Rule | None, **traits: bool) -> Op:
     """Enter an operation in the table. Inputs beyond its rules are settings, such as an axis."""
     op = TABLE[name] = Op(name, forward, *rules)
-    vars(op).update(traits, builtin=True)
+    for trait, holds in {**traits, "builtin": True}.items():
+        setattr(op, trait, holds)
+    if op.variadic:
+        op.ruled = range(1, sys.maxsize)
+    if name in DEFINED_EVERYWHERE:  # silencing NumPy takes as long as a small operation does
+        op.quietly = forward
     return op
 
 
@@ -92,4 +106,5 @@ def composite(name: str) -> Op:
     """
     op = Op(name, lambda result, *operands: result, lambda g, y, result, *operands: g)
     op.builtin = op.composite = True
+    op.quietly = op.forward
     return op

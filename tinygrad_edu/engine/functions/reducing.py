@@ -22,7 +22,8 @@ def axes(a: Any, axis: Any) -> Axis:
 
 
 def _typed(name: str, a: Any, dtype: Any, out: Any) -> Any:
-    refuse(name, out=out)
+    if out is not None:
+        refuse(name, out=out)
     return a if dtype is None else astype(a, dtype)
 
 

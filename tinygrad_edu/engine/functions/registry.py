@@ -34,15 +34,14 @@ def composed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def marked(*args: Any, **kwargs: Any) -> Any:
+        args = tuple(
+            operand(x) if isinstance(x, list | tuple) and holds_nodes(x) else x for x in args
+        )
         result = function(*args, **kwargs)
-        given = [x for arg in (*args, *kwargs.values()) for x in _flat(arg)]
-        return marker(result, *(x for x in given if isinstance(x, Node | np.ndarray)))
+        given = [x for x in args if isinstance(x, Node | np.ndarray | int | float | str)]
+        return marker(result, *given, *(x for x in kwargs.values() if isinstance(x, Node)))
 
     return marked
-
-
-def _flat(arg: Any) -> Any:
-    return arg if isinstance(arg, list | tuple) else [arg]
 
 
 def operand(x: Any, like: Any = None) -> Any:
@@ -50,7 +49,7 @@ def operand(x: Any, like: Any = None) -> Any:
 
     A list or data frame that meets the node `like` becomes a node too, so that it can be labelled.
     """
-    if isinstance(x, Node) or type(x) is np.ndarray:
+    if type(x) is np.ndarray or isinstance(x, Node):
         return x
     if isinstance(x, list | tuple) and holds_nodes(x):
         return stack(0, *map(operand, x))

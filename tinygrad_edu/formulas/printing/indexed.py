@@ -39,7 +39,7 @@ class Indexed(Text):
         return ink
 
     def _own(self, term: Term) -> list[str]:
-        """The term's indices. An axis of length 1 that is being broadcast stays at its one entry."""
+        """The term's indices. An axis of length 1 that is broadcast stays at its one entry."""
         at = self.at[len(self.at) - len(term.shape) :]
         return [x if self.lengths.get(x, n) == n else "0" for x, n in zip(at, term.shape)]
 
@@ -72,7 +72,7 @@ class Indexed(Text):
                 a, b = parts
                 k = self._letter(own[-1], is_a(a, "transpose") or len(own) == 1)
                 rows, columns = len(own) > 1, len(shape_of(b)) > 1
-                left = at[: len(at) - columns] + [k]
+                left = [*at[: len(at) - columns], k]
                 right = [*at[: len(at) - columns - rows], k, *at[len(at) - columns :]]
                 return self._sum_over([k], (a, left), (b, right))
             case "total":

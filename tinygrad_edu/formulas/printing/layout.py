@@ -46,7 +46,8 @@ class Layout:
         ):
             mask = product((term, powers[term]) for term in masks)
             return self.guarded(mask, expr / mask)
-        above, below = [], []
+        above: list[tuple[Term, Ink]] = []
+        below: list[tuple[Term, Ink]] = []
         for term in sorted(powers, key=self._place):
             exponent = powers[term]
             if term.head == "exp" and term not in self.names:

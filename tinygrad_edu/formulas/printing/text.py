@@ -80,8 +80,7 @@ class Text(Layout):
                     PRODUCT,
                 )
             case "power":
-                a, b = (self.within(self.numeric(part), ATOM) for part in parts)
-                return Ink(f"{a}**{b}", POWER)
+                return Ink("**".join(self.within(self.numeric(x), ATOM) for x in parts), POWER)
             case "index" | "scatter":
                 key = subscript(self.code(x, masks=True) if is_expr(x) else x for x in parts[1:])
                 x = self.code(parts[0], masks=term.boolean)
@@ -104,8 +103,8 @@ class Text(Layout):
             return Ink(text, SUM if head == "log_softmax" else ATOM)
         assert term.op is not None
         if term.op.forward in OPERATORS:
-            a, b = (self.within(self.expr(x), SUM if head[:3] != "bit" else ATOM) for x in parts)
-            return Ink(f"{a} {OPERATORS[term.op.forward]} {b}", COMPARISON)
+            sides = (self.within(self.expr(x), ATOM if "bitwise" in head else SUM) for x in parts)
+            return Ink(f" {OPERATORS[term.op.forward]} ".join(sides), COMPARISON)
         text = (
             template(term.op.forward)
             .format(*codes)

@@ -315,6 +315,23 @@ def test_class_labels_are_redrawn_and_stay_valid():
         assert finding.verdict == "fail" and 0 < finding.counterexample["labels"].max() < 3
 
 
+@pytest.mark.parametrize("kind", [np.uint8, np.float64, pd.Series, Value])
+def test_class_labels_of_any_kind(kind):
+    z, labels = Value(numbers(2, 3)), kind([0, 1])
+    E = nn.cross_entropy(z, labels, reduction="sum")
+    tg.label(z=z, labels=labels)
+    assert check(E, {z: lambda z, labels: softmax(z) - (labels[:, None] == np.arange(3))})
+    never_last = check(E, {z: lambda z, labels: softmax(z) - (labels[:, None] == [0, 1, -1])})
+    assert never_last.verdict == "fail"
+
+
+def test_an_epsilon_that_the_claim_leaves_out_is_pointed_to():
+    z = Value(0.5, label="z")
+    report = check(np.log(z.sigmoid() + 1e-12), {z: lambda z: sigmoid(-z)})
+    assert report.verdict == "fail" and "leave out an epsilon" in str(report)
+    assert "epsilon" not in str(check(np.log(z.sigmoid()), {z: lambda z: z}))
+
+
 def test_masks_follow_the_new_numbers():
     x = Value([1.0, -2.0, 3.0], label="x")
     assert check(np.where(x > 0, x**2, -x).sum(), {x: lambda x: np.where(x > 0, 2 * x, -1)})
@@ -340,6 +357,8 @@ def test_what_the_graph_cannot_see_is_never_called_a_mistake():
     report = check(E, {y: lambda t: t + t**2})
     assert report.verdict == "inconclusive" and "wrap the first in Value" in str(report)
     assert check(E, {y: lambda t: t + t**3}).verdict == "fail"
+
+    assert check((t * y).sum() / t.sum(), {y: lambda t: t / t.sum()}).verdict == "inconclusive"
 
     report = check((y * (y.data > 0)).sum(), {y: lambda y: y > 0})
     assert report.verdict == "inconclusive" and "not from .data" in str(report)

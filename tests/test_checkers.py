@@ -50,7 +50,9 @@ def uses():
         arrays = case.arrays(np.random.default_rng(0), SQUARE)
         order = backward_order(case.function(*map(tg.Value, arrays)))
         calls = [node.call for node in order if node.call]
-        for call in calls if sum(x.size for x in arrays) > 2 else []:
+        for call in calls if any(x.ndim for x in arrays) else []:
+            if call.op.name == "where" and np.ptp(1 * call.args[0]) == 0:
+                continue  # a branch that is never taken cannot show its fault
             alike = len({np.shape(call.args[i]) for i in call.parents}) == 1
             cost = (
                 len(calls),
@@ -74,7 +76,7 @@ def faults(rule, i, call):
     args = [np.cos(1 + np.arange(np.size(call.output))).reshape(np.shape(call.output))]
     args += [call.output, *call.args]
     for a, b in pairs:
-        if np.shape(args[a]) == np.shape(args[b]):
+        if call.op.elementwise or np.shape(args[a]) == np.shape(args[b]):
             with np.errstate(all="ignore"):
                 right, wrong = rule(*args), swapped(rule, a, b)(*args)
             if (

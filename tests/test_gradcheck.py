@@ -107,6 +107,13 @@ def test_inconclusive_says_why(f, at, words):
     assert report.verdict == "inconclusive" and not report and words in str(report), report
 
 
+def test_what_the_step_cannot_resolve_is_no_failure():
+    for x in np.linspace(1e6, 2e6, 20):  # it wiggles far faster than any step
+        assert gradcheck(lambda x: np.sin(x**2), x).verdict == "inconclusive"
+    near_tie = [3.83e-7, 6.1e-7, 3.59e-7]  # the largest leads by 5e-15
+    assert gradcheck(lambda x: np.exp(-(x**2) / 4).max(), near_tie).verdict == "inconclusive"
+
+
 def test_rounding_to_float32_inside_f_is_no_failure():
     for x in np.linspace(0.3, 3, 30):
         assert gradcheck(lambda x: np.sin(x.astype(np.float32)) + x, x).verdict != "fail"

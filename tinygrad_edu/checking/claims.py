@@ -129,6 +129,10 @@ class Claim:
             return np.full(truth.shape, np.inf)
         return np.where(np.isfinite(said), said - truth, np.inf)
 
+    def is_close(self, run: Run) -> bool:
+        """Whether the claim is within 0.1% at a point."""
+        return bool(np.all(abs(self.gap(run)) <= 1000 * self.tolerance(run.grad(self.node))))
+
     def _differs(self, run: Run) -> Any:
         return abs(self.gap(run)) > self.tolerance(run.grad(self.node))
 

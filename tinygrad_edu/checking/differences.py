@@ -12,6 +12,7 @@ POWERS = np.vander(OFFSETS, 4, increasing=True)
 FIT = np.linalg.pinv(POWERS)
 
 SHARP = 1e-4  # a measurement confirms a slope only if its error is at most this share of it
+UNDERFLOW = 1e-150  # a rule that multiplies two numbers smaller than this gets 0
 
 
 class Estimate(NamedTuple):
@@ -29,7 +30,7 @@ class Estimate(NamedTuple):
 
     def allows(self, claimed: float, slack: float) -> bool:
         """Whether the claim is within the error, give or take its own round-off."""
-        return abs(claimed - self.slope) <= self.error + slack
+        return abs(claimed - self.slope) <= self.error + slack + UNDERFLOW
 
 
 def estimate(changes: Callable[[float], Any], weights: Any, step: float) -> Estimate:
@@ -45,7 +46,7 @@ def steps_for(scale: float) -> list[float]:
     """Steps to try in turn. A long one beats round-off, and a short one stays clear of kinks."""
     steps = [1e-5 * scale, 1e-3 * scale, 1e-7 * scale]
     # The input's size is only a guess at the scale on which f bends: think of exp at 1e-9.
-    return steps if 0.01 < scale < 1000 else [*steps, 1e-4, 1e-6]
+    return steps if 0.01 < scale < 1000 else [*steps, 1e-3, 1e-5]
 
 
 def has_kink(estimates: Sequence[Estimate]) -> bool:
@@ -54,8 +55,28 @@ def has_kink(estimates: Sequence[Estimate]) -> bool:
     return short.roughness > short.round_off and 1 / 3 < longer.roughness / short.roughness < 3
 
 
-def refutes(estimates: Sequence[Estimate], claimed: float, slack: float) -> bool:
-    """It takes two steps to convict, and one of them must be the most accurate."""
-    against = [e for e in estimates if not e.allows(claimed, slack)]
-    best = min(estimates, key=lambda e: e.error)
-    return len(against) > 1 and not best.allows(claimed, slack) and not has_kink(estimates)
+def refutation(
+    estimates: Sequence[Estimate], claimed: float, slack: float, height: float
+) -> list[Estimate]:
+    """The estimates that convict a claim: the most accurate, and others that tell the same story.
+
+    One alone is not enough. Nor does an estimate count if f wiggled too fast for its step:
+    it must be smooth beside its own slope, or beside `height`, the size of f.
+    """
+    clear = [
+        e for e in estimates if e.roughness <= max(1e-10 * height / e.step, abs(e.slope) / 1000)
+    ]
+    if not clear or has_kink(estimates):
+        return []
+    best, *others = sorted(clear, key=lambda e: e.error)
+    for e in estimates:  # a shorter step may see detail that the longer ones smooth over
+        sees_more = e.roughness > 10 * e.round_off or not e.allows(best.slope, best.error)
+        if e.step < best.step and sees_more and e.allows(claimed, slack):
+            return []
+    seconds = [
+        e
+        for e in others
+        if not e.allows(claimed, slack)
+        and abs(e.slope - best.slope) < abs(claimed - best.slope) / 3
+    ]
+    return [best, *seconds] if seconds and not best.allows(claimed, slack) else []

@@ -92,7 +92,7 @@ class Marker:
         self.generic = self._generic_runs()
         self.agreed: set[tuple[Claim, bytes]] = set()
         for claim in claims:
-            claim.calibrate(self.generic)
+            claim.calibrate(self.generic or [run for run in [self.today] if run])
             for run in self.generic[:1]:  # a NameError should come from here, and not the search
                 claim.say(run)
 
@@ -154,7 +154,7 @@ class Marker:
         said, truth = claim.say(run), run.grad(claim.node)
         shown = self._shown(claim, run)
         lines = [f"wrong: {mistake}" if mistake else "wrong"]
-        lines.append("at " + listing((f"{name} = {_short(x)}" for name, x in shown.items()), 12))
+        lines += _wrapped([f"{name} = {_short(x)}" for name, x in shown.items()])
         finding = Finding(self._title(claim), "fail", lines, mistake=mistake, counterexample=shown)
         if isinstance(said, Exception):
             lines.append(f"the claim raises {type(said).__name__}: {str(said).strip()}")
@@ -167,6 +167,8 @@ class Marker:
             lines.append(f"{place}the claim gives {a:.7g}, but the gradient is {b:.7g}")
             finding = replace(finding, entry=entry, claimed=a, expected=b)
 
+        if not mistake and self.generic and all(claim.is_close(other) for other in self.generic):
+            lines.append("It is close at ordinary points. Does it leave out an epsilon or a clip?")
         if self.today is None or claim.is_wrong(self.points, self.today) is not False:
             return finding
         lines.append("It does agree at today's numbers.")
@@ -193,6 +195,19 @@ class Marker:
             uses[name := names[x]] += 1
             shown[name if uses[name] == 1 else f"{name} #{uses[name]}"] = run.value(x).copy()
         return shown
+
+
+def _wrapped(items: list[str]) -> list[str]:
+    """The counterexample in lines of a readable length, never breaking one array."""
+    if len(items) > 30:
+        items = [*items[:30], f"and {len(items) - 30} more, in .counterexample"]
+    lines = [f"at {items[0]}"]
+    for item in items[1:]:
+        if len(lines[-1]) + len(item) < 80:
+            lines[-1] += f", {item}"
+        else:
+            lines[-1:] = [f"{lines[-1]},", f"   {item}"]
+    return lines
 
 
 def _short(x: Any) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..engine import Value
 from ..engine.state import complaints, recording, refuse_in_jit, setting
-from .differences import SHARP, Estimate, estimate, has_kink, refutes, steps_for
+from .differences import SHARP, Estimate, estimate, has_kink, refutation, steps_for
 from .report import SEVERITY, Finding, Report, Verdict, entry_of, factor_in_words, listing
 from .subject import Subject, bind, uneven
 
@@ -17,7 +17,7 @@ MOST_ENTRIES = 64  # a larger input is checked along random directions
 EPS = np.finfo(float).eps
 
 KINK = "a kink or a jump within the step"
-NOT_FINITE = "f is not finite within the step"
+NOT_FINITE = "f changes shape or is not finite within the step"
 ROUND_OFF = "the slope is lost in f's round-off"
 
 
@@ -255,9 +255,14 @@ class Probe:
         )
         found = [e._replace(round_off=e.round_off + 4 * noise / e.step) for e in found]
         best = min(found, key=lambda e: e.error)
-        if refutes(found, claimed, slack):
-            return Result("fail", claimed, best)
-
+        height = abs(self.subject.numbers[moved]).sum()
+        if against := refutation(found, claimed, slack, height):
+            # A kink can be too shallow to show in f, but the graph knows if it changed branches.
+            # Along a random direction some ReLU always does, and the entry will be asked anyway.
+            shift = (min(e.step for e in against) * direction).reshape(self.leaf.shape)
+            if np.count_nonzero(direction) == 1 and self.subject.switches(self.leaf, shift):
+                return Result("inconclusive", claimed, against[0], KINK)
+            return Result("fail", claimed, against[0])
         if has_kink(found):
             return Result("inconclusive", claimed, best, KINK)
         for e in sorted(found, key=lambda e: e.error):
@@ -267,5 +272,5 @@ class Probe:
         zero = abs(claimed) * steps[1] <= 1e-3 * noise
         if zero and best.allows(0, 0) and best.error <= max(SHARP * self.steepest, 1e-9):
             return Result("pass", claimed, best)
-        rough = best.roughness > 10 * best.round_off
+        rough = best.roughness > best.round_off
         return Result("inconclusive", claimed, best, KINK if rough else ROUND_OFF)

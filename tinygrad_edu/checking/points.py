@@ -31,6 +31,13 @@ STYLES = ["any", "alike", "mixed", "any", "near", "wide", "mixed"]
 HEAD = 3  # the style, then two bytes of seed for whatever has no bytes of its own
 MOST_SPELT = 48
 LARGE = 64
+PASSES_ON = (
+    "reshape",
+    "index",
+    "transpose",
+    "detach",
+    "astype",
+)  # a class is still one after these
 
 
 class Points:
@@ -46,7 +53,10 @@ class Points:
             x for x in constants if x not in data and (today[x].ndim or self.may_follow_values(x))
         ]
         complements = {x: t for t in data for x in constants if _is_complement(today[x], today[t])}
-        self.may_be_related = bool(data and self.unlabelled) or bool(complements)
+        scalars = any(  # such as t.sum() or t[0]
+            isinstance(x, np.number) for call in graph.calls.values() for x in call.inputs
+        )
+        self.may_be_related = bool(data and (self.unlabelled or scalars or complements))
         self.kept = data if keep_data else {}
         self.complements = {x: t for x, t in complements.items() if x not in data and not keep_data}
         self.drawn = {x: None for x in today if x.differentiable or (x in data and not keep_data)}
@@ -86,12 +96,12 @@ class Points:
         for node in reached if whole else []:
             for user, i in graph.users[node]:
                 op = graph.calls[user].op
-                if data.dtype.kind in "iu" and i and op.name in ("index", "cross_entropy"):
+                if node._data.dtype.kind in "iu" and i and op.name in ("index", "cross_entropy"):
                     return self._indices(x)
                 tested = op.name in ("equal", "not_equal") or (op is elementwise.where and not i)
                 if tested and (not x.differentiable or np.isin(data, [-1, 0, 1]).all()):
                     return np.union1d(data, [0, 1] if data.min() >= 0 else [-1, 1])
-                if op.name in ("reshape", "index", "transpose") or user._data.dtype.kind in "iu":
+                if op.name in PASSES_ON or user._data.dtype.kind in "iu":
                     reached += [user] * all(user is not seen for seen in reached)
         return None
 
@@ -99,8 +109,9 @@ class Points:
         """0 to n - 1, for the longest axis n that the graph can still be run with."""
         data = self.graph.today[x]
         for n in sorted({n for node in self.graph.nodes for n in node._data.shape}, reverse=True):
-            if all(self.graph.run({x: np.full(data.shape, k)[()]}) for k in (0, n - 1)):
-                return np.arange(n)
+            choices = np.arange(n).astype(data.dtype)
+            if n and self.graph.run({x: np.full(data.shape, choices.max())[()]}):
+                return choices
         return np.unique(data)
 
     def _targets(self) -> dict[Node, tuple[int, bool]]:

@@ -59,8 +59,8 @@ class Graph:
             if call is None:
                 data = point.get(node, self.today[node])
             else:
-                inputs = tuple(copies[x] if isinstance(x, Node) else x for x in call.inputs)
-                args = tuple(x._data if isinstance(x, Node) else x for x in inputs)
+                inputs = [copies[x] if isinstance(x, Node) else x for x in call.inputs]
+                args = [x._data if isinstance(x, Node) else x for x in inputs]
                 try:
                     data = _forward(call, args)
                 except (ValueError, IndexError, ArithmeticError):
@@ -82,7 +82,7 @@ class Graph:
         return data + 1e-100 * noise if node in self.cornered else data
 
 
-def _forward(call: Call, args: tuple[Any, ...]) -> Any:
+def _forward(call: Call, args: list[Any]) -> Any:
     if call.op is elementwise.recall:
         return args[0]
     if call.op is elementwise.astype and args[1].kind == "f":  # stay in float64 throughout

@@ -3,18 +3,21 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from ..engine import Value, gradients
+from ..engine.backward import run_rules
 from ..engine.data import as_array, frozen
 from ..engine.gradients import require_values
 from ..engine.graph import backward_order, between, history
-from ..engine.node import raw, tick
+from ..engine.node import Call, raw, tick
 from ..engine.passes import differentiate
 from ..engine.value import as_value
-from ..ops import elementwise
+from ..ops import Op
 from ..trees import flatten, flatten_like, tree_map
 
 Function = Callable[..., Any]
@@ -135,6 +138,8 @@ class Subject:
         self.result = run()
         self.row = _in_a_row(self.result)
         self.numbers = raw(self.row)
+        kinds = [as_array(raw(y)).dtype for y in flatten(self.result)]
+        self.eps = np.finfo(np.float32 if np.float32 in kinds else np.float64).eps
         self.weights = uneven(rng, self.row.shape)
         if self.row.size == 1:
             self.weights = -abs(self.weights)
@@ -147,14 +152,17 @@ class Subject:
             )
         self.narrow = False  # whether a hand-written gradient came in float32
 
-    def changes(self, leaf: Value | None = None, shift: Any = 0) -> Any:
-        """How the outputs change when one leaf is shifted."""
+    def _place(self, leaf: Value | None, shift: Any) -> None:
         for x, data in self.point.items():
             move(x, data + shift if x is leaf else data)
-        numbers = raw(_in_a_row(self.run()))
-        return (
-            numbers - self.numbers if numbers.shape == self.numbers.shape else self.weights * np.nan
-        )
+
+    def changes(self, leaf: Value | None = None, shift: Any = 0) -> Any:
+        """How the outputs change when one leaf is shifted."""
+        self._place(leaf, shift)
+        numbers = _joined(*flatten(self.run()))
+        if numbers.shape != self.numbers.shape:
+            return np.full(self.numbers.shape, np.nan)
+        return numbers - self.numbers
 
     def reverse_mode(self) -> list[Any]:
         """Each leaf's gradient, by the engine."""
@@ -203,12 +211,16 @@ class Subject:
 
     def last_digit(self, moved: Any) -> float:
         """The part of `round_off` that comes from rounding the outputs themselves."""
-        narrow = any(np.result_type(raw(y)) == np.float32 for y in self._arrays())
-        eps = np.finfo(np.float32 if narrow else np.float64).eps
-        return float(eps * abs(self.weights * self.numbers)[moved].sum())
+        return float(self.eps * abs(self.weights * self.numbers)[moved].sum())
 
-    def _arrays(self) -> list[Any]:
-        return [as_array(raw(y)) for y in flatten(self.result)]
+    def switches(self, leaf: Value, shift: Any) -> bool:
+        """Whether a max, a relu or their like changes its choice within this shift either way."""
+        choices = []
+        for sign in (-1, 0, 1):
+            self._place(leaf, sign * shift)
+            calls = [node.call for node in backward_order(_in_a_row(self.run()))]
+            choices.append([_chosen(call) for call in calls if call and call.op.selects])
+        return not choices[0] == choices[1] == choices[2]
 
     def corners(self) -> list[str]:
         """The operations in f that have a kink or a jump somewhere."""
@@ -222,10 +234,26 @@ class Subject:
         return gradients(_in_a_row(self.run()), self.inputs.leaves, weights)
 
 
+def _chosen(call: Call) -> list[bytes]:
+    slopes = run_rules(call.op, call.parents, np.ones_like(call.output), call.output, call.args)
+    return [np.asarray(slope != 0).tobytes() for slope in slopes]
+
+
+def _joined(*outputs: Any) -> Any:
+    return np.concatenate([np.ravel(as_array(raw(y))) for y in outputs], dtype=float)
+
+
+def _part(start: int, end: int, i: int, g: Any, y: Any, *outputs: Any) -> Any:
+    return g[start:end].reshape(outputs[i].shape)
+
+
 def _in_a_row(result: Any) -> Value:
+    """All the outputs as one vector. Not by `ravel`: its rule may be the one that is wrong."""
     if result is None:
         raise TypeError("the function returned None: return what is to be differentiated")
-    parts = [elementwise.identity(as_value(y)).astype(float).ravel() for y in flatten(result)]
-    if not any(part.size for part in parts):
+    outputs = [as_value(y) for y in flatten(result)]
+    ends = [0, *accumulate(y.size for y in outputs)]
+    if not ends[-1]:
         raise ValueError("the function returned no numbers, so there is nothing to check")
-    return as_value(np.concatenate(parts) if len(parts) > 1 else parts[0])
+    rules = [partial(_part, ends[i], ends[i + 1], i) for i in range(len(outputs))]
+    return as_value(Op("outputs", _joined, *rules)(*outputs))

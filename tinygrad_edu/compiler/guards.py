@@ -136,7 +136,7 @@ class Surroundings:
         return self.makes_randomness or self._random_state() != self.random_state
 
     def settle(self, held: list[Any], copied: list[tuple[Any, Any]]) -> None:
-        """Call after the trace, with the arrays that the code holds and those that it has copied."""
+        """Call after the trace, with the arrays that the code holds and those it has copied."""
         # Plain NumPy work on an array leaves no trace. So watch the contents of each array that
         # the graph does not use, and of them all if it uses one of unknown origin.
         named = set(map(id, self.arrays))

@@ -1,6 +1,6 @@
 """Which nodes and edges a picture holds, and what is folded away to keep it small."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -110,7 +110,7 @@ class View:
         return edge.carries_gradient and edge.parent in self.path
 
 
-def operands(call: Call) -> tuple[object, ...]:
+def operands(call: Call) -> Sequence[object]:
     """What the user handed to a call. The old numbers that `recall` holds are bookkeeping."""
     return call.inputs[:1] if call.op is recall else written_inputs(call)
 

@@ -42,7 +42,7 @@ def entrywise(algebra: Matrices, call: Call, args: list[Any], written: bool) -> 
 
 def on_arrays(algebra: Matrices, call: Call, args: list[Any]) -> Expr:
     shape: Shape = call.output.shape
-    shapes = [np.shape(arg) if is_expr(x) else () for x, arg in zip(args, call.args)]
+    shapes: list[Shape] = [np.shape(arg) if is_expr(x) else () for x, arg in zip(args, call.args)]
     whole = [algebra.full(x, true) if is_expr(x) else x for x, true in zip(args, shapes)]
     key = [int(x) if isinstance(x, np.integer | sympy.Integer) else x for x in whole[1:]]
     x, true, settings = args[0], shapes[0], args[1:]

@@ -1,0 +1,113 @@
+"""The manual is true: its snippets run, its links lead somewhere, its table matches the code.
+
+Run this file as a script to rewrite the table of operations.
+"""
+
+import ast
+import doctest
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tinygrad_edu as tg
+from tinygrad_edu.engine import dispatch
+from tinygrad_edu.ops import TABLE
+from tinygrad_edu.ops.source import syntax
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OPERATIONS = ROOT / "docs" / "operations.md"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_snippets_and_links(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    text = page.read_text(encoding="utf-8")
+    # A blank line before each closing fence tells doctest where the output ends.
+    examples = doctest.DocTestParser().get_doctest(
+        text.replace("\n```", "\n\n```"), {}, page.name, None, 0
+    )
+    assert doctest.DocTestRunner().run(examples).failed == 0
+    for link in re.findall(r"\]\(([^)#:]+)[#)]", re.sub(r"(?s)```.*?```|`.*?`", "", text)):
+        assert (page.parent / link).exists(), link
+
+
+def rule_text(rule):
+    body = syntax(rule).body
+    lines = ast.unparse(body).splitlines()
+    return "<br>".join("&emsp;" * line.startswith(" ") + f"`{line.strip()}`" for line in lines)
+
+
+def operations_page():
+    def listed(functions):
+        homes = {f: "linalg." * (f is getattr(np.linalg, f.__name__, None)) for f in functions}
+        return ", ".join(sorted(f"`{home}{f.__name__}`" for f, home in homes.items()))
+
+    rows = []
+    for name, op in TABLE.items():
+        if rules := [rule for rule in op.rules if rule]:
+            inputs = ", ".join(list(inspect.signature(rules[0]).parameters)[2:])
+            rows.append(f"| `{name}({inputs})` | {'<br>'.join(map(rule_text, rules))} |")
+    flat = ", ".join(f"`{name}`" for name, op in TABLE.items() if not any(op.rules))
+    by_hand = OPERATIONS.read_text(encoding="utf-8").partition("-->")[0]
+    sections = [
+        "## NumPy's functions",
+        listed({*dispatch.UFUNCS, *dispatch.FUNCTIONS}),
+        "These have no gradient, and answer with plain numbers and arrays:",
+        listed(dispatch.ABOUT_SHAPE | dispatch.ABOUT_NUMBERS),
+        "## The rules",
+        "Everything above is built from these primitives. `g` is the incoming gradient and `y` the\n"
+        "output. There is one rule for each input that has a gradient, in order.",
+        "\n".join(["| Operation | Rules |", "|---|---|", *rows]),
+        f"No gradient passes through {flat}.\n",
+    ]
+    return "\n\n".join([by_hand + "-->", *sections])
+
+
+def test_the_table_of_operations_is_current():
+    assert OPERATIONS.read_text(encoding="utf-8") == operations_page()
+
+
+def public_things():
+    for name in tg.__all__:
+        thing = getattr(tg, name)
+        if not inspect.ismodule(thing):
+            yield name, thing
+            continue
+        for inner, x in vars(thing).items():
+            ours = getattr(x, "__module__", "").startswith(thing.__name__)
+            if ours and callable(x) and not inner.startswith("_"):
+                yield f"{name}.{inner}", x
+
+
+def test_every_public_name_has_an_example():
+    assert [name for name, thing in public_things() if ">>>" not in (thing.__doc__ or "")] == []
+
+
+def test_importing_loads_numpy_alone():
+    loaded = "import sys, tinygrad_edu; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", loaded], capture_output=True, check=True)
+    heavy = {b"sympy", b"hypothesis", b"matplotlib", b"graphviz", b"pygraphviz"}
+    assert heavy.isdisjoint(modules.stdout.split())
+
+
+def test_the_tour_fits_a_screen_and_an_ascii_pipe(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    command = [sys.executable, "-W", "error::RuntimeWarning", "-m", "tinygrad_edu"]
+    tour = subprocess.run(command, capture_output=True, check=True, cwd=tmp_path, text=True)
+    for result in ("dE/dw = -x*(t - y)", "dy/dz = y*(1 - y)", "(70, 100, 80)", "neuron.svg"):
+        assert result in tour.stdout
+    assert tour.stdout.rstrip().endswith("(150, 50, 100)")
+    assert tour.stdout.count("\n") <= 24
+    assert tour.stderr == ""
+    assert "y(1 − y)" in (tmp_path / "neuron.svg").read_text(encoding="utf-8")
+
+
+if __name__ == "__main__":
+    OPERATIONS.write_text(operations_page(), encoding="utf-8")

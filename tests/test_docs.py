@@ -62,8 +62,8 @@ def operations_page():
         "These have no gradient, and answer with plain numbers and arrays:",
         listed(dispatch.ABOUT_SHAPE | dispatch.ABOUT_NUMBERS),
         "## The rules",
-        "Everything above is built from these primitives. `g` is the incoming gradient and `y` the\n"
-        "output. There is one rule for each input that has a gradient, in order.",
+        "Everything above is built from these primitives. `g` is the incoming gradient and `y`\n"
+        "the output. There is one rule for each input that has a gradient, in order.",
         "\n".join(["| Operation | Rules |", "|---|---|", *rows]),
         f"No gradient passes through {flat}.\n",
     ]

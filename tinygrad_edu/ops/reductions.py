@@ -52,7 +52,7 @@ def stable_log_softmax(x: Any, axis: Axis) -> Any:
 
 
 def stable_logsumexp(x: Any, axis: Axis, keepdims: bool) -> Any:
-    top = x.max(axis=axis, keepdims=True, initial=-np.inf)
+    top = x.max(axis=axis, keepdims=True, initial=-np.inf if x.dtype.kind == "f" else 0)
     top = np.where(np.isfinite(top), top, 0)
     y = top + np.log(np.exp(x - top).sum(axis=axis, keepdims=True))
     return y if keepdims else y.squeeze(axis)

@@ -21,10 +21,14 @@ class Piece(NamedTuple):
 
 def add_at(total: Any, key: tuple[Any, ...], g: Any) -> Any:
     """Add g to total[key], counting an index that occurs twice as twice."""
-    if any(isinstance(part, np.ndarray) for part in key):
-        np.add.at(total, key, g)
-    else:
+    if not any(isinstance(part, np.ndarray) for part in key):
         total[key] += g
+    elif len(key) == 1 and total.ndim == 2 and key[0].dtype.kind == "i":
+        # Whole rows, as in an embedding. NumPy is several times faster given one flat index.
+        places = key[0].astype(np.intp)[..., None] * total.shape[1] + np.arange(total.shape[1])
+        np.add.at(total.reshape(-1), places.ravel(), np.ravel(g))
+    else:
+        np.add.at(total, key, g)
     return total
 
 

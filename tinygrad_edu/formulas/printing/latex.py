@@ -48,7 +48,13 @@ def symbol(name: str) -> str:
 
 def _decimal(text: str) -> str:
     digits, _, exponent = text.partition("e")
-    return rf"{digits} \times 10^{{{int(exponent)}}}" if exponent else text
+    if not exponent:
+        return text
+    return rf"{digits} \times " * (digits != "1") + f"10^{{{int(exponent)}}}"
+
+
+def _is_column(term: Term) -> bool:
+    return term.head == "reshape" and term.shape == (*shape_of(term.parts[0]), 1) != (1,)
 
 
 class Latex(Layout):
@@ -72,6 +78,16 @@ class Latex(Layout):
         if alone and not text and len(factors) == 1:
             return factors[0][1].text
         arrays, seen = sum(bool(term.shape) for term, _ in factors), False
+        columns = [
+            pair
+            for pair in factors
+            if _is_column(pair[0]) and arrays == 2 and pair[0].shape[1:] == (1,)
+        ]
+        if len(columns) == 1 and all(len(term.shape) != 1 for term, _ in factors):
+            # Scaling the rows of a matrix is a product with a diagonal matrix.
+            rest = [pair for pair in factors if pair is not columns[0]]
+            rows = rf"\mathrm{{diag}}{self.parenthesise(columns[0][1].text)}"
+            return self._join(text + r" \, " * bool(text) + rows, rest, False)
         for term, ink in factors:
             bare = (
                 term.head in ("matmul", "outer", "total") and arrays <= 1 and ink is factors[-1][1]
@@ -81,6 +97,7 @@ class Latex(Layout):
             gap = (
                 r" \odot " if seen and term.shape else r" \cdot " if piece[0].isdigit() else r" \, "
             )
+            gap = " " if gap == r" \, " and piece.startswith(r"\left(") else gap
             text, seen = text + gap * bool(text) + piece, seen or bool(term.shape)
         return text or "1"
 
@@ -156,6 +173,8 @@ class Latex(Layout):
                 return Ink(r"\left[" + r",\ ".join(ink.text for ink in inks) + r"\right]")
             case "array":
                 return x
+            case "max" | "min" | "norm" | "logsumexp":
+                inks = inks[:1] + [Ink(escape(f"axis={parts[1]}"))] * bool(term.shape)
             case "softmax" | "log_softmax" | "one_hot" | "heaviside":
                 inks = inks[:1]
             case _ if head in RELATIONS:

@@ -39,7 +39,7 @@ class Optimizer:
     """
 
     def __init__(self, params: Iterable[Value], lr: float) -> None:
-        if isinstance(params, Value) or hasattr(params, "parameters"):
+        if isinstance(params, Value) or callable(params):
             raise TypeError("an optimiser takes a list of Values: [w], or model.parameters()")
         self.params = list(params)
         if not self.params:
@@ -96,7 +96,7 @@ class Optimizer:
     # Both of these are keyed by parameter, so one that is listed twice still moves once.
 
     def _held(self) -> dict[Value, Any]:
-        held = {p: p._grad for p in self.params if p._grad is not None}  # `.grad` would copy
+        held = {p: g for p in self.params if (g := p._held()) is not None}  # `.grad` would copy
         if not held:
             raise RuntimeError(
                 "no parameter has a gradient: call zero_grad(), then E.backward(), then step(), "

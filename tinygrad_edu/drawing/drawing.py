@@ -39,7 +39,7 @@ def draw(
         raise ValueError(f"limit is the most nodes to show, such as 100, not {limit!r}")
     view = View(output, labelled_only, wrt, limit)
     gradients = {
-        node: BLANK if worksheet else gradient_cell(node._grad)
+        node: BLANK if worksheet else gradient_cell(node._held())
         for node in view.nodes
         if node.differentiable
     }

@@ -5,15 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from .label_kinds import Found
 from .node import Node
 
 # Labelled arrays and their labels, by `identity`, for as long as each array lives.
 labelled: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary()
 labels: dict[Any, str] = {}
-
-
-class Found(str):
-    """A label that nobody chose on purpose. Any later label may replace it."""
 
 
 class Answer(np.intp):

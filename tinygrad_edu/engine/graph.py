@@ -55,11 +55,21 @@ def history(*roots: Node, stop: Container[Node] = (), limit: int | None = None) 
             break
         call = node.call
         if call is not None and node not in stop:
-            for x in call.inputs:
-                if isinstance(x, Node) and x not in seen:
+            for x in call.nodes:
+                if x not in seen:
                     seen.add(x)
                     found.append(x)
     return sorted(found, key=by_age)
+
+
+def users(nodes: Iterable[Node]) -> dict[Node, list[Node]]:
+    """For each of the nodes and their inputs, those of the nodes that use it."""
+    found: dict[Node, list[Node]] = {}
+    for node in nodes:
+        found.setdefault(node, [])
+        for x in call.nodes if (call := node.call) else ():
+            found.setdefault(x, []).append(node)
+    return found
 
 
 def written_inputs(call: Call) -> tuple[object, ...]:

@@ -1,19 +1,14 @@
 """Naming Values and plain arrays after the variables that hold them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from . import arrays
-from .arrays import Found
-from .data import as_array
+from .label_kinds import Chosen, Found, may_replace
 from .node import Node
-from .value import Value, as_value, snapshots
-
-
-class Chosen(str):
-    """A label given as a keyword. Only another keyword, or `.label = ...`, replaces it."""
+from .value import snapshots
 
 
 def label(mapping: Mapping[str, Any] | None = None, /, **named: Any) -> None:
@@ -38,9 +33,9 @@ def label(mapping: Mapping[str, Any] | None = None, /, **named: Any) -> None:
             _name(x, aliases, kind)
 
 
-def _name(x: Any, aliases: list[str], kind: type[str]) -> None:
+def _name(x: Any, aliases: list[str], kind: type[Found | Chosen]) -> None:
     def choose(old: str) -> str:
-        if old and type(old) not in (Found, kind):
+        if not may_replace(old, kind):
             return old
         return kind(old if old in aliases else aliases[0])
 
@@ -52,30 +47,3 @@ def _name(x: Any, aliases: list[str], kind: type[str]) -> None:
         arrays.set_label(x, choose(arrays.labels.get(key, "")))
     if (copy := snapshots.get(key)) is not None:
         copy.label = choose(copy.label)
-
-
-def derived_constants(nodes: Iterable[Node]) -> dict[Node, tuple[int, int, Value]]:
-    """The unlabelled arrays among the nodes that are `offset + sign * t` for a labelled array t.
-
-    With a plain array t, NumPy works out `1 - t` before the graph sees it. Losses are full of
-    `1 - t`, `t - 1` and `-t`, so those are recognised: if every entry matches, in just one way.
-    """
-    constants = [node for node in nodes if hasattr(node, "source") and node._data.ndim]
-    in_graph = [node.source for node in constants if node.label]
-    found = {}
-    for node in constants:
-        if node.label or node._data.dtype == bool:
-            continue
-        for candidates in (in_graph, list(arrays.labelled.values())):
-            matches = [
-                (offset, sign, t)
-                for t in candidates
-                if np.shape(t) == node._data.shape and np.asarray(t).dtype.kind in "biuf"
-                for offset, sign in ((1, -1), (0, -1), (-1, 1))
-                if np.array_equal(node._data, offset + sign * (1.0 * as_array(t)))
-            ]
-            if len(matches) == 1:
-                found[node] = (*matches[0][:2], as_value(matches[0][2]))
-            if matches:
-                break
-    return found

@@ -31,10 +31,21 @@ class Call:
     output: Any
     parents: list[int]  # the positions of the inputs that a gradient flows back to
 
+    @property
+    def nodes(self) -> list[Node]:
+        return [x for x in self.inputs if isinstance(x, Node)]
+
 
 @dataclass(slots=True)
 class Stale:
     """A leaf's gradient from before its data changed: still readable, but not to be added to."""
+
+    grad: Any
+
+
+@dataclass(slots=True)
+class Blank:
+    """The zeros handed out for a gradient that does not exist. They count only if written to."""
 
     grad: Any
 
@@ -57,7 +68,7 @@ class Node(Recorder):
     _y: Any
 
     differentiable = True
-    last_change = [-1]  # when any node's data last changed  # noqa: RUF012
+    last_change = [-1]  # when any data last changed; a list, so all share it  # noqa: RUF012
 
     @property
     def call(self) -> Call | None:
@@ -73,11 +84,15 @@ class Node(Recorder):
             self._replace(frozen(self._loan.copy()))
         return self._data
 
+    def _held(self) -> Any:
+        """The gradient as it is stored: numbers, a `Stale`, or None if there is none."""
+        if type(self._grad) is Blank:
+            return self._grad.grad if self._grad.grad.any() else None
+        return self._grad
+
     def _replace(self, data: Any) -> None:
-        if data.shape != self._data.shape:
-            self._grad = None
-        elif self._grad is not None and type(self._grad) is not Stale:
-            self._grad = Stale(self._grad)
+        held = self._held() if data.shape == self._data.shape else None
+        self._grad = held if held is None or type(held) is Stale else Stale(held)
         self._data = data
         self.last_change[0] = tick()
 
@@ -103,15 +118,15 @@ class Node(Recorder):
     def grad(self) -> Any:
         """The gradient, shaped like `.data`; zero before a backward pass. Clear it with `= 0`."""
         refuse_in_jit("reading .grad", "use gradients(E, [w])")
-        stale = type(self._grad) is Stale
-        grad = self._grad.grad if stale else self._grad
-        if grad is None:
+        if self._grad is None:
             if not self._data.ndim:
                 return self._data.dtype.type(0)
-            grad = np.zeros(self._data.shape, self._data.dtype)
-        elif grad.ndim and not grad.flags.writeable:  # the backward pass shares it among nodes
+            self._grad = Blank(np.zeros(self._data.shape, self._data.dtype))
+        wrapper = type(self._grad) if type(self._grad) in (Stale, Blank) else None
+        grad = self._grad.grad if wrapper else self._grad
+        if grad.ndim and not grad.flags.writeable:  # the backward pass shares it among nodes
             grad = grad.copy()
-        self._grad = Stale(grad) if stale else grad
+            self._grad = wrapper(grad) if wrapper else grad
         return grad
 
     @grad.setter

@@ -76,7 +76,7 @@ def fill_grads(root: Node, seed: Any) -> None:
     grads = differentiate(order, seed, leaves)
     moved = _moved_since(order, leaves)
     for leaf in leaves:
-        grad, held = grads[leaf], leaf._grad
+        grad, held = grads[leaf], leaf._held()
         if leaf in moved:  # this gradient belongs to a point that the leaf has left
             grads[leaf] = Stale(grad) if grad.shape == leaf._data.shape else None
         elif held is not None and type(held) is not Stale:

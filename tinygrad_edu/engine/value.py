@@ -13,6 +13,7 @@ from ..ops import Op, elementwise, shapes
 from . import arrays
 from .data import as_array, as_floats, frozen, same
 from .graph import history
+from .label_kinds import Found
 from .messages import require_rules, warn_if_column_meets_row
 from .methods import ArrayMethods
 from .node import Call, Node, tick
@@ -224,7 +225,7 @@ def as_value(x: Any) -> Value:
     if node is None or not same(node._current(), array):
         node = snapshots[key] = new(Constant, frozen(array.copy("K")), None)  # type: ignore[assignment]
         node.source = x
-        node._label = arrays.Found("i") if type(x) is arrays.Answer else arrays.labels.get(key, "")
+        node._label = Found("i") if type(x) is arrays.Answer else arrays.labels.get(key, "")
         if array.size <= 2000 and type(x) is np.ndarray and x.base is None:
             recent.append(node)
     return node  # type: ignore[no-any-return]

@@ -6,11 +6,11 @@ from ..engine.gradients import filled, require_values
 from ..engine.graph import backward_order, between, history
 from ..engine.node import Node
 from ..engine.value import Value, new
+from ..symbols import Symbols
 from .formula import ONE_LINE, Formula
 from .jacobians import matrix_of
 from .reading import Reading
 from .slopes import is_entrywise, slopes, symbolically
-from .symbols import Symbols
 from .terms import Expr, size
 
 MOST_NODES = 2000

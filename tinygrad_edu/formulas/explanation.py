@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from html import escape
 
+from ..display import summary
 from ..engine.gradients import require_values
 from ..engine.graph import backward_order, between, written_inputs
 from ..engine.node import Node
@@ -11,7 +12,6 @@ from ..engine.passes import seed_for
 from ..engine.value import Unrecorded, Value
 from .derivation import bounded_history
 from .steps import Step, Steps
-from .symbols import summary
 
 MOST_ROWS = 300
 HEADINGS = ("gradient", "incoming * local", "numbers", "contribution")

@@ -7,13 +7,13 @@ import numpy as np
 import sympy
 
 from ..engine.data import same
+from ..engine.derived import derived_constants
 from ..engine.graph import history
-from ..engine.labels import derived_constants
 from ..engine.node import Call, Node, tick
 from ..ops import Op
+from ..symbols import Symbols
 from . import operations
 from .matrices import Matrices
-from .symbols import Symbols
 from .terms import Expr, Term, shape_of, split
 from .tidy import Tidier
 

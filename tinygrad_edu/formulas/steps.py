@@ -14,11 +14,11 @@ from ..engine.passes import differentiate
 from ..engine.shares import Pieces, fit
 from ..engine.state import complaints, setting
 from ..engine.value import Value, as_value, new
+from ..symbols import Symbols
 from .formula import ONE_LINE
 from .printing import Text
 from .reading import Reading
 from .slopes import is_entrywise, slopes, symbolically
-from .symbols import Symbols
 from .terms import size, terms_in
 
 LONGEST_STRETCH = 100  # hidden nodes in one step, beyond which it gets no formula

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..engine.arrays import Found
 from ..engine.data import as_array
+from ..engine.label_kinds import Found
 from ..engine.value import Value
 from ..init import Seed, shape_for, xavier_uniform
 from .activations import Tanh

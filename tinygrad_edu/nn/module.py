@@ -9,7 +9,7 @@ from typing import Any
 
 from ..engine.data import as_array
 from ..engine.graph import backward_order
-from ..engine.labels import Chosen
+from ..engine.label_kinds import Standard
 from ..engine.messages import warn
 from ..engine.node import raw
 from ..engine.state import refuse_in_jit
@@ -150,7 +150,7 @@ class Module:
         super().__setattr__(name, x)
         for path, part in _walk(x, SYMBOLS.get(name, name)):
             if isinstance(part, Value) and part.call is None and not part.label:
-                part.label = Chosen(path.replace(".", "_"))
+                part.label = Standard(path.replace(".", "_"))
         if any(isinstance(part, Module) for _, part in _walk(x)):
             self._number_layers()
 
@@ -163,8 +163,8 @@ class Module:
             for attribute, symbol in SYMBOLS.items():
                 p: Any = vars(layer).get(attribute)
                 label = getattr(p, "label", "")
-                if type(label) is Chosen and re.fullmatch(rf"{symbol}\d*", label):
-                    p.label = Chosen(f"{symbol}{number}")
+                if type(label) is Standard and re.fullmatch(rf"{symbol}\d*", label):
+                    p.label = Standard(f"{symbol}{number}")
 
     def __repr__(self) -> str:
         members = self._members().items()

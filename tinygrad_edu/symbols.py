@@ -1,12 +1,10 @@
-"""The names that a formula gives to nodes, and the legend for those that need one."""
+"""The names that formulas and pictures give to nodes, and the legend for those that need one."""
 
 from collections.abc import Iterable
-from typing import Any
 
-import numpy as np
-
-from ..engine.node import Node
-from ..identifiers import Identifiers, identifier
+from .display import summary
+from .engine.node import Node
+from .identifiers import Identifiers, identifier
 
 
 class Symbols(Identifiers):
@@ -38,12 +36,3 @@ class Symbols(Identifiers):
         what = f"labelled {str(node.label)!a}" if node.label else "unlabelled"
         made = f", from {identifier(node.call.op.name)}" if node.call else ""
         return f"{what}{made}: {summary(node._data)}"
-
-
-def summary(x: Any) -> str:
-    """A number or array on one short line."""
-    x = np.asarray(x)
-    if x.size > 4:
-        return f"[{summary(x.flat[0])}, ...; {'x'.join(map(str, x.shape))}]"
-    text = np.array2string(x, separator=", ", formatter={"float_kind": lambda v: f"{v + 0:.4g}"})
-    return " ".join(text.split())

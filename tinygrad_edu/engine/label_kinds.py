@@ -1,0 +1,23 @@
+"""Who gave a label decides who may replace it. A plain `str` was set by hand, and outranks these."""
+
+
+class Found(str):
+    """Read from `locals()`, or made up for a passing result."""
+
+    rank = 0
+
+
+class Standard(str):
+    """A model's own name for a parameter, such as W1."""
+
+    rank = 1
+
+
+class Chosen(str):
+    """Given as a keyword, as in `label(w=w)`."""
+
+    rank = 2
+
+
+def may_replace(old: str, kind: type[Found | Standard | Chosen]) -> bool:
+    return not old or getattr(old, "rank", 3) <= kind.rank

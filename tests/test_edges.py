@@ -125,3 +125,8 @@ def test_second_derivatives_keep_the_edges():
 def test_a_jacobian_keeps_an_infinity_in_its_own_entry():
     with pytest.warns(RuntimeWarning, match="infinite"):
         assert_allclose(tg.jacobian(np.sqrt)([0.0, 4.0]), [[np.inf, 0], [0, 0.25]])
+
+
+def test_the_hessian_of_a_singular_determinant():
+    a = np.arange(1.0, 10).reshape(3, 3) / 10
+    assert_allclose(tg.hessian(np.linalg.det)(a)[0, 0, 1:, 1:], [[0.9, -0.8], [-0.6, 0.5]])

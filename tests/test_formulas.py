@@ -32,6 +32,7 @@ SQUARES = "; E = ((t - y)**2).sum()/2"
 LINEAR = "y = X @ w" + SQUARES
 LOGISTIC = "z = X @ w + b; y = 1/(1 + exp(-z))"
 LOGS = "; E = -(t*log(y) + (1 - t)*log(1 - y)).sum()"
+STABLE = "e = exp(z - z.max(1, keepdims=True)); p = e/e.sum(1, keepdims=True); "
 NEURON = "z = a*x + b; y = 1/(1 + exp(-z)); E = (s - y)**2/2"
 
 
@@ -62,7 +63,6 @@ NEURON = "z = a*x + b; y = 1/(1 + exp(-z)); E = (s - y)**2/2"
         ("y = W1.T @ w; E = (y**2).sum()/2", "dE/dW1 = np.outer(w, y)"),
         ("E = w[0]**2*w[1]", "dE/dw = np.array([2*w[0]*w[1], w[0]**2, 0])"),
         ("p = w.softmax()", "dp/dw = np.diag(p) - np.outer(p, p)"),
-        ("E = a*a", "dE/dx = 0"),
     ],
 )
 def test_as_a_textbook_prints_it(program, printed):
@@ -114,6 +114,9 @@ def test_two_layers_give_the_backpropagation_equations(hidden, slope):
     [
         ("E = tg.nn.cross_entropy(z, k)", "(softmax_z - onehot_k)/5"),
         ("p = z.softmax(); E = -log(p[np.arange(5), k]).mean()", "(p - onehot_k)/5"),
+        (STABLE + "E = -log(p[np.arange(5), k]).mean()", "(p - onehot_k)/5"),
+        (STABLE + "E = -(T*log(p)).sum()", "p*np.sum(T, axis=1, keepdims=True) - T"),
+        ("z = w; p = z.softmax(); E = -log(p[1])", "p - onehot"),
         ("p = z.softmax(); E = -(T*log(p)).sum()", "p*np.sum(T, axis=1, keepdims=True) - T"),
     ],
 )
@@ -172,6 +175,8 @@ def test_sharing_does_not_blow_up(step, slope):
     ("program", "advice"),
     [
         ("E = sum([w[0]*x for _ in range(2000)])", "2,000 nodes.*array operations"),
+        ("E = w.sum(); w = w[0]", "whole array"),
+        ("E = w; w = w.sum()", "swap them"),
         ("E = X @ W1 * w[0]", "no matrix form.*jacobian"),
         ("E = w[w > -9].mean()", "np.where"),
         ("E = tg.Op('r', abs, lambda g, y, x: g if x > 0 else -g)(w[0])", "np.where"),
@@ -181,3 +186,53 @@ def test_sharing_does_not_blow_up(step, slope):
 def test_what_has_no_true_formula_is_refused(program, advice):
     with pytest.raises((TypeError, ValueError), match=advice):
         derive(program, "E", "w")
+
+
+def test_a_zero_with_no_path_says_why():
+    formula = derive("E = a*a", "E", "x")
+    assert formula.text == "0"
+    assert "no path from x to E" in str(formula)
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "E = w.log_softmax().max()",
+        "m = w.softmax().max(); E = m*m",
+        "n = np.array([2000, 2020, 1]); E = ((w*n*n*n)**2).sum()",
+        "n = np.array([200, 100, 3], np.uint8); E = (1 - w*n).sum()",
+        "n = np.array([np.nan, 9, -9]); E = np.where(w > n, 0, w**2).sum()",
+        "w = V(0.3); h = 1/(1 + exp(-w)) + W1; E = h.sum()",
+        "w = V(0.0); n = np.arange(3); E = (w**n).sum()",
+        "w = V([0.0, 0.0]); E = np.linalg.norm(w)**2",
+        "w = V([1.0, 2.0]); E = (((w > 0) @ (w > 0))*w).sum()",
+    ],
+)
+def test_awkward_numbers(program):
+    names = run(program)
+    formula = tg.derive(names["E"], names["w"])
+    names["E"].backward()
+    np.testing.assert_allclose(formula.evaluate(), names["w"].grad)
+
+
+def test_jacobians_where_a_sum_hides():
+    total = "tg.Op('total', lambda x: x.sum(), lambda g, y, x: g)"
+    formula = derive(f"w = V([2, 1]); y = {total}(w)*w", "y", "w")
+    np.testing.assert_array_equal(formula.evaluate(), [[5, 2], [1, 4]])
+    formula = derive(
+        "X = np.array([[1, 2, 3], [4, 5, 6]]); y = (X @ w).sum(keepdims=True)", "y", "w"
+    )
+    np.testing.assert_array_equal(formula.evaluate(), [[5, 7, 9]])
+
+
+def test_an_array_is_not_taken_for_one_that_it_resembles():
+    assert "zeros" not in derive("zeros = np.zeros(3); E = (w*np.ones(3)).sum()", "E", "w").text
+    assert (
+        "bits"
+        not in derive("bits = np.array([1, 1, 0]); E = (w[1 - bits]**2).sum()", "E", "w").text
+    )
+
+
+def test_latex_tells_rows_from_columns_and_entries_from_matrices():
+    assert r"\mathbf{1}^{\top}" in derive("E = (W1*(w[:, None] - W1)**2).sum()", "E", "W1").latex
+    assert r"W_{1}^{\odot 2}" in derive("E = (W1**3).sum()", "E", "W1").latex

@@ -220,3 +220,36 @@ def test_labels_follow_variables_but_a_hand_label_stays():
     tg.label(weight=w)
     tg.label({"p": w})
     assert w.label == "weight"
+
+
+def test_a_deep_graph_can_be_copied():
+    x = h = V(1.0)
+    for _ in range(5000):
+        h = h + x
+    h2, x2 = copy.deepcopy((h, x))
+    h2.backward()
+    assert (x2.grad, x.grad) == (5001, 0)
+
+
+def test_loops_that_would_learn_nothing_are_pointed_out():
+    w = V(1.0)
+    E = w**2
+    E.backward()
+    with pytest.warns(UserWarning, match=r"p\.data -= step"):
+        for p in [w]:
+            p -= 0.1 * p.grad
+    with tg.no_grad():
+        for p in [w]:
+            p += -0.25 * p.grad
+    assert w.data == 0.5
+    with pytest.warns(UserWarning, match="afresh inside the loop"):
+        E.backward()
+
+
+def test_zeros_that_were_only_read_are_no_gradient_but_written_ones_count():
+    w = V([1.0, 2.0])
+    grad = w.grad
+    assert w._held() is None
+    grad[0] = 10
+    w.sum().backward()
+    assert_array_equal(w.grad, [11, 1])

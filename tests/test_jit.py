@@ -3,6 +3,7 @@
 import random
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from types import SimpleNamespace
 
 import numpy as np
@@ -270,7 +271,7 @@ doubled = 2 * outside
         (lambda x: x + np.random.rand(), "random"),
         (lambda x: x + np.random.default_rng().normal(), "random"),
         (lambda x: x + random.random(), "random"),
-        (lambda x: np.ones(2)[(x > 0).astype(int)], "np.take"),
+        (lambda x: np.ones(2)[(x > 0).astype(int)], r"Value\(table\)"),
         (lambda x: SimpleNamespace(y=x), "tuple, list or dict"),
         (lambda x: tg.gradients(x * doubled, [outside]), "inside the function"),
     ],
@@ -278,3 +279,51 @@ doubled = 2 * outside
 def test_what_would_go_stale_is_refused(f, way_out):
     with pytest.raises(TypeError, match=way_out):
         jit(f)(1.0)
+
+
+def test_a_transpose_is_not_recomputed_from_overwritten_memory():
+    def f(X, W):
+        H = X - 1
+        return np.sin((H @ W).T).sum() + np.exp(H).sum()
+
+    arrays = rng.normal(size=(10, 30)), rng.normal(size=(30, 2))
+    agrees(f, arrays, arrays)
+
+
+def test_attributes_are_seen_wherever_they_live():
+    @dataclass(slots=True)
+    class Settings:
+        rate: float = 1.0
+
+    class Base:
+        default = inherited = 1.0
+
+        def __call__(self, x):
+            return x * self.weight * self.default * Child.inherited * settings.rate
+
+    class Child(Base):
+        def __call__(self, x):
+            return super().__call__(x)
+
+    model, settings = Child(), Settings()
+    model.weight = 1.0
+    f = jit(lambda x: model(x))
+    changes = [(model, "weight"), (model, "default"), (Base, "inherited"), (settings, "rate")]
+    for n, (holder, name) in enumerate(changes):
+        assert f(1.0) == 2**n
+        setattr(holder, name, 2.0)
+    assert f(1.0) == 16
+
+
+def test_a_count_of_picked_entries_is_not_remembered():
+    f = jit(lambda x: x.sum() / len(x[x > 0]))
+    assert [f(np.array([1.0, 2, -1])), f(np.array([3.0, 2, 4]))] == [1, 3]
+
+
+def test_types_are_promoted_as_numpy_promotes_them():
+    small = np.array([200, 100, 3], np.uint8)
+    for f in (np.linalg.norm, np.prod, lambda x: np.average(x, weights=x)):
+        assert jit(f)(small) == pytest.approx(f(small))
+    slope = jit(tg.grad(lambda a, x: (a - 1e8) ** 2 + x.sum()))
+    assert slope(1e8 + 1, np.zeros(2, np.float32)) == 2
+    assert_array_equal(jit(lambda i: Value(np.eye(2))[i])([1, 0]), [[0, 1], [1, 0]])

@@ -45,7 +45,8 @@ else:
             globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
             return globals()[name]
         raise AttributeError(
-            f"tinygrad_edu has no {name!r}. Free functions are NumPy's own, as in np.exp(v)"
+            f"tinygrad_edu has no {name!r}. The tensor is Value; its functions are NumPy's own, as "
+            "in np.exp(v), or methods, as in v.softmax() and v.relu()"
         )
 
     def __dir__() -> list[str]:

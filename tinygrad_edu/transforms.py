@@ -121,6 +121,7 @@ def _one_warning(transform: F) -> F:
 
 def _run(f: Function, argnums: Argnums, has_aux: bool, args: Any, kwargs: Any) -> _Run:
     """Run f, treating the arguments at `argnums` as the inputs."""
+    argnums = int(argnums) if isinstance(argnums, np.integer) else argnums
     if argnums == 0 and args:
         return _Run(lambda x: f(x, *args[1:], **kwargs), args[0], has_aux)
     chosen = [argnums] if isinstance(argnums, int) else list(argnums)

@@ -54,10 +54,10 @@ def flatten_like(like: Any, tree: Any) -> list[Any]:
     """What `tree` holds at the place of each leaf of `like`."""
     if isinstance(like, dict):
         if not isinstance(tree, dict) or tree.keys() != like.keys():
-            raise ValueError(f"expected a dict with the keys {list(like)}, to match the other")
+            raise ValueError(f"expected a dict with the keys {list(like)}, one for each input")
         return [x for key in like for x in flatten_like(like[key], tree[key])]
     if is_nest(like):
         if not isinstance(tree, list | tuple) or len(tree) != len(like):
-            raise ValueError(f"expected a list or tuple of {len(like)}, to match the other")
+            raise ValueError(f"expected a list or tuple of {len(like)}, one for each input")
         return [x for pair in zip(like, tree) for x in flatten_like(*pair)]
     return [tree]

@@ -1,10 +1,12 @@
 """What a traced function depends on besides its arguments, and whether that has since changed."""
 
 import functools
+import inspect
 import operator
 import random
 import sys
 import sysconfig
+from collections import deque
 from collections.abc import Iterator
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -12,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from ..engine.data import as_array, same
+from ..engine.messages import PACKAGE
 from ..engine.node import Node
 
 MOST_GUARDS, LONGEST_LIST = 20_000, 2000
 LARGEST_WATCHED = 1 << 20  # bytes of an array whose contents are compared on every call
-PACKAGE = __name__.partition(".")[0]
 LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 MAKES_RANDOMNESS = {"default_rng", "RandomState", "SystemRandom", "urandom"}
 
@@ -57,7 +59,11 @@ class Surroundings:
     def _guard(self, get: Any, holder: Any, key: Any) -> None:
         try:
             found = get(holder, key)
-        except (LookupError, ValueError):  # a built-in name, or a variable that is not set yet
+        except (
+            AttributeError,
+            LookupError,
+            ValueError,
+        ):  # a built-in name, or a variable that is not set yet
             return
         if not isinstance(found, ModuleType):
             self.guards.append((get, holder, key, found))
@@ -70,7 +76,7 @@ class Surroundings:
             self._waiting += [x.__func__, x.__self__]
         elif isinstance(x, functools.partial):
             self._waiting += [x.func, x.args, x.keywords]
-        elif isinstance(x, list | dict):
+        elif isinstance(x, list | deque | dict):
             self.lengths.append((x, len(x)))
             for key in (
                 (x if isinstance(x, dict) else range(len(x))) if len(x) <= LONGEST_LIST else ()
@@ -84,7 +90,9 @@ class Surroundings:
             self.arrays.append(x)
         elif isinstance(x, random.Random) or type(x).__name__ in ("Generator", "RandomState"):
             self.generators.append(x)
-        elif hasattr(x, "__dict__") and not (isinstance(x, ModuleType) and _is_library(x)):
+        elif not isinstance(x, int | float | str | None) and not (
+            isinstance(x, ModuleType) and _is_library(x)
+        ):
             self._objects[id(x)] = x, set()
 
     def _function(self, f: FunctionType) -> None:
@@ -106,19 +114,28 @@ class Surroundings:
     def _attributes(self, x: Any, done: set[str]) -> None:
         if isinstance(x, ModuleType) and x.__name__.partition(".")[0] == PACKAGE:
             return
-        own = vars(x)
+        kinds = x.__mro__ if isinstance(x, type) else type(x).__mro__
         for name in self._names - done:
             done.add(name)
-            if name in own and not name.startswith("__"):
-                self._guard(operator.getitem, own, name)
-            for kind in type(x).__mro__:
-                if name in vars(kind) and name not in own:
-                    found = vars(kind)[name]
-                    if isinstance(found, FunctionType | property):
-                        self._waiting.append(getattr(found, "fget", found))
-                    elif not name.startswith("__"):
-                        self._guard(operator.getitem, vars(kind), name)
-                    break
+            # Any class may supply the code, since a method may call its parent's.
+            for found in (vars(kind)[name] for kind in kinds if name in vars(kind)):
+                code = (
+                    found.fget if isinstance(found, property) else getattr(found, "__func__", found)
+                )
+                if isinstance(code, FunctionType):
+                    self._waiting.append(code)
+            # Plain data is the same object each time that it is asked for; a method is not.
+            found = inspect.getattr_static(x, name, None)
+            stored = not hasattr(found, "__get__") or name in getattr(x, "__dict__", ())
+            is_data = (stored or inspect.ismemberdescriptor(found)) and not isinstance(
+                found, classmethod
+            )
+            if (
+                is_data
+                and not name.startswith("__")
+                and inspect.getattr_static(x, name, x) is not x
+            ):
+                self._guard(getattr, x, name)
 
     def _random_state(self) -> list[Any]:
         shared = [np.random] if "numpy.random" in sys.modules else []
@@ -152,7 +169,7 @@ class Surroundings:
         def holds(get: Any, holder: Any, key: Any, found: Any) -> bool:
             try:
                 return get(holder, key) is found
-            except (LookupError, ValueError):
+            except (AttributeError, LookupError, ValueError):
                 return False
 
         # What f changes by itself, such as a log of its calls, is not watched.
@@ -164,7 +181,7 @@ class Surroundings:
             for get, holder, key, found in self.guards:
                 if get(holder, key) is not found:
                     return False
-        except (LookupError, ValueError):
+        except (AttributeError, LookupError, ValueError):
             return False
         if self.lengths and any(len(x) != n for x, n in self.lengths):
             return False

@@ -93,6 +93,7 @@ def _inline(steps: list[Step], kept: set[Step]) -> set[Step]:
             continue
         small = not step.shape or step.size < WORTH_REUSING or step.op in (*VIEWS, astype)
         length = 1 + sum([lengths.get(x, 0) for x in step.args if type(x) is Step])
-        if small and (uses[step] == 1 or step.op is flipped) and length < LONGEST_EXPRESSION:
+        free = step.op is flipped and length == 1  # `X.T` costs nothing to repeat
+        if small and (uses[step] == 1 or free) and length < LONGEST_EXPRESSION:
             lengths[step] = length
     return set(lengths)

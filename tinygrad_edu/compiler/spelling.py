@@ -2,13 +2,12 @@
 
 import ast
 import inspect
-import operator
 from typing import Any
 
 import numpy as np
 
 from ..ops import elementwise, shapes
-from ..ops.source import OPERATORS, Closed, Code, literal, subscript, syntax, template
+from ..ops.source import OPERATORS, Closed, Code, fill, literal, subscript, syntax, template
 from .program import Step
 
 # A long run of scalar arithmetic is several times faster in Python's floats than in NumPy's. Where
@@ -25,6 +24,9 @@ IN_PYTHON: dict[Any, str] = {
     elementwise.sigmoid: "1 / (1 + math.exp(-{0:tight}))",
 }
 
+# Where a scalar is wanted, these may give a 0-d array.
+MAKES_ARRAYS = {"where", "reshape", "broadcast_to", "scatter", "einsum", "logsumexp"}
+
 
 def typed(code: str, dtype: Any) -> Code:
     return Closed(f"np.{dtype}({code})")
@@ -39,6 +41,12 @@ def number(x: Any, step: Step) -> Code:
     return literal(x) if plain else typed(literal(x), x.dtype)
 
 
+def as_numpy(step: Step, codes: list[Code]) -> list[Code]:
+    """The operands, with any scalar that may be one of Python's made one of NumPy's."""
+    pairs = zip(step.args, codes)
+    return [typed(c, x.dtype) if type(x) is Step and not x.shape else c for x, c in pairs]
+
+
 def expression(step: Step, codes: list[Code], python_floats: bool) -> Code:
     """The step, given the source of each of its operands."""
     op: Any = step.op
@@ -49,44 +57,25 @@ def expression(step: Step, codes: list[Code], python_floats: bool) -> Code:
         masked = op is elementwise.multiply and step.dtype == float
         if all(x.dtype == float or (masked and x.dtype == bool) for x in steps):
             plain = [c if type(x) is Step else literal(x) for x, c in zip(step.args, codes)]
-            return _code(IN_PYTHON[op].format(*plain), op)
-    codes = [
-        typed(c, x.dtype) if type(x) is Step and not x.shape else c
-        for x, c in zip(step.args, codes)
-    ]
-    code = _in_numpy(step, codes)
+            return fill(IN_PYTHON[op], plain)
+    code = _in_numpy(step, as_numpy(step, codes))
     return Closed(f"float({code})") if not step.shape and step.dtype == float else code
-
-
-def _code(text: str, op: Any) -> Code:
-    is_open = op.forward in OPERATORS or op.forward is operator.neg
-    is_open = is_open or op.name in ("sigmoid", "nonzero", "one_hot")
-    return Code(text) if is_open else Closed(text)
 
 
 def _in_numpy(step: Step, codes: list[Code]) -> Code:
     op: Any = step.op
     if op is shapes.index:
-        key = [
-            c if type(x) is Step or isinstance(x, np.generic) else x
-            for x, c in zip(step.args, codes)
-        ]
-        return Closed(f"{codes[0]:tight}[{subscript(key[1:])}]" + "[()]" * _may_be_0d(step, key))
-    if op is shapes.scatter:
-        key_code = f"({', '.join(codes[2:])},)"
-        text = f"add_at(np.zeros({codes[1]}, np.{step.dtype}), {key_code}, {codes[0]})"
+        key = [x if isinstance(x, slice) else code for x, code in zip(step.args, codes)]
+        code: Code = Closed(f"{codes[0]:tight}[{subscript(key[1:])}]")
+    elif op is shapes.scatter:
+        zeros = f"np.zeros({codes[1]}, np.{step.dtype})"
+        code = Closed(f"add_at({zeros}, ({', '.join(codes[2:])},), {codes[0]})")
     elif op.variadic:
-        text = f"np.{op.name}([{', '.join(codes[1:])}], {codes[0]})"
+        code = Closed(f"np.{op.name}([{', '.join(codes[1:])}], {codes[0]})")
     else:
-        text = template(op.forward).format(*codes)
-    return _code(text + "[()]" * _may_be_0d(step, ()), op)
-
-
-def _may_be_0d(step: Step, key: Any) -> bool:
-    """Whether NumPy might hand back a 0-d array here, where a scalar is wanted."""
-    name = step.op.name if step.op else ""
-    makers = ("where", "reshape", "broadcast_to", "scatter", "einsum", "logsumexp")
-    return not step.shape and (name in makers or any(part is ... for part in key))
+        code = fill(template(op.forward), codes)
+    may_be_0d = op.name in MAKES_ARRAYS or any(x is ... for x in step.args)
+    return Closed(f"{code:tight}[()]") if may_be_0d and not step.shape else code
 
 
 def helpers(function: Any, found: dict[str, str]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from ..engine.data import frozen
 from ..engine.node import Node, raw, tick
 from ..engine.state import Trace, recording, setting, tracing
-from ..engine.value import Constant, Value, as_value, new
+from ..engine.value import Constant, PythonFloat, Value, as_value, new
 from ..trees import flatten, tree_map
 from .guards import Surroundings
 from .translation import Translation
@@ -19,12 +19,10 @@ from .writing import Writer
 
 def _run(f: Callable[..., Any], given: Any, trace: Trace) -> tuple[Any, Any]:
     """Call f with a node for each array or float that it is given. Return those, and its result."""
-    floats = {x.dtype for x in flatten(given) if isinstance(x, np.ndarray) and x.dtype.kind == "f"}
-    # NumPy lets a Python float adopt the type of the arrays that it meets.
-    python_float = np.float32 if floats == {np.dtype(np.float32)} else np.float64
 
     def node(x: Any) -> Any:
-        x = python_float(x) if type(x) is float else x
+        if type(x) is float:
+            return PythonFloat(x)
         if not isinstance(x, np.ndarray | np.number | np.bool_):
             return x
         return Value(x) if x.dtype.kind == "f" else new(Constant, frozen(np.array(x)), None)
@@ -44,7 +42,7 @@ def _run(f: Callable[..., Any], given: Any, trace: Trace) -> tuple[Any, Any]:
 
 def run_eagerly(f: Callable[..., Any], given: Any) -> Any:
     """f's results as arrays, by the ordinary engine with all its care."""
-    _, result = _run(f, given, Trace(compiling=False))
+    _, result = _run(f, given, Trace(symbolic=False))
     return tree_map(lambda y: raw(y).copy() if isinstance(y, Node) else y, result)
 
 
@@ -60,7 +58,7 @@ class Compiled:
 
     def __init__(self, f: Callable[..., Any], given: Any) -> None:
         self.around = Surroundings(f, *(x for x in flatten(given) if not isinstance(x, np.ndarray)))
-        start, trace = tick(), Trace(compiling=True)
+        start, trace = tick(), Trace(symbolic=True)
         (args, kwargs), result = _run(f, given, trace)
         if self.around.drew_random_numbers():
             raise TypeError(
@@ -71,7 +69,7 @@ class Compiled:
         self.around.settle(graph.arrays, graph.copied)
 
         result = graph.of(result)
-        writer = Writer(graph.program, flatten(result), graph.checked)
+        writer = Writer(graph.program, flatten(result), graph.checked, graph.resizable)
         parameters = [
             *zip(_parameter_names(f, len(args)), graph.of(args)),
             *graph.of(kwargs).items(),
@@ -113,5 +111,6 @@ def _reading(run: Callable[..., Any], values: list[Node]) -> Callable[..., Any]:
 
 
 def _parameter_names(f: Callable[..., Any], count: int) -> list[str]:
-    names = list(inspect.signature(f).parameters) if hasattr(f, "__code__") else []
+    written_in_python = hasattr(inspect.unwrap(f), "__code__")
+    names = list(inspect.signature(f).parameters) if written_in_python else []
     return [names[i] if i < len(names) else f"x{i}" for i in range(count)]

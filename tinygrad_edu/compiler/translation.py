@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.data import same
-from ..engine.graph import history
+from ..engine.graph import Those, history
 from ..engine.node import Node
 from ..engine.state import Trace
 from ..ops import elementwise
@@ -19,7 +19,7 @@ class Translation:
     """The steps that compute `results` from `arguments`. Nodes older than `start` are not f's."""
 
     def __init__(self, arguments: Any, results: Any, trace: Trace, start: int) -> None:
-        self.start = start
+        self.outside = Those(lambda node: node._serial < start)
         self.program = Program()
         self.steps: dict[Node, Any] = {}
         self.values: list[tuple[Step, Node]] = []  # closed-over Values, to be read on each call
@@ -30,7 +30,7 @@ class Translation:
         watched = _nodes([nodes for _, nodes in trace.watched])
         forward_until = min((nodes[0]._serial for _, nodes in trace.watched), default=np.inf)
         with np.errstate(all="ignore"):
-            for node in history(*_nodes(results), *watched, stop=self):
+            for node in history(*_nodes(results), *watched, *trace.resizable, stop=self.outside):
                 self.program.backward = node._serial > forward_until
                 if node not in self.steps:
                     self.steps[node] = self._step(node)
@@ -39,11 +39,8 @@ class Translation:
                 step.name = str(node.label)
         for grads, _ in trace.watched:
             self._mark_gradients(grads)
+        self.resizable = self.of(trace.resizable)
         self.checked = list(dict.fromkeys(self.of(watched)))
-
-    def __contains__(self, node: Any) -> bool:
-        """Whether the node was there before the trace."""
-        return bool(node._serial < self.start)
 
     def of(self, tree: Any) -> Any:
         """The same nest, with each node's step, or its number if that is a constant."""
@@ -51,7 +48,7 @@ class Translation:
 
     def _step(self, node: Node) -> Any:
         call = node.call
-        if call is None or node in self:
+        if call is None or node in self.outside:
             return self._from_outside(node)
         args = tuple([self.steps[x] if isinstance(x, Node) else x for x in call.inputs])
         if call.op.composite or call.op in PASSES_THROUGH:
@@ -60,7 +57,7 @@ class Translation:
 
     def _from_outside(self, node: Node) -> Any:
         source, data = getattr(node, "source", None), node._current()
-        if source is None and node in self:
+        if source is None and node in self.outside:
             self.values.append((self.program.given(data.shape, data.dtype, ""), node))
             return self.values[-1][0]
         if type(source) is np.ndarray and source.ndim:
@@ -73,7 +70,7 @@ class Translation:
     def _mark_gradients(self, grads: dict[Node, Any]) -> None:
         """Note whose gradient each step is, so that it can be named after it."""
         for node, grad in reversed(grads.items()):  # leaves first, in case a gradient is shared
-            if node in self and node._made is not None:
+            if node in self.outside and node._made is not None:
                 raise TypeError(
                     "this gradient goes back through a Value that was computed outside jit, and "
                     "would not follow later changes: compute that Value inside the function"

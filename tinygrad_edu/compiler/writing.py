@@ -11,17 +11,21 @@ from ..ops import elementwise, shapes
 from ..ops.source import OPERATORS, Closed, Code, literal
 from .memory import Memory, ufunc_of
 from .program import Program, Step, dot
-from .spelling import expression, helpers, number, typed
+from .spelling import as_numpy, expression, helpers, number, typed
 
+HEADINGS = "# forward", "# backward"
 LONGEST_LITERAL = 1000  # entries of a constant array that the source spells out
 
 
 class Writer:
-    """Writes `source`. Its module also needs `extras`: user operations, and large constants."""
+    """Writes a module. To run, that also needs `extras`: user operations, and large constants."""
 
-    def __init__(self, program: Program, results: list[Any], checked: list[Any]) -> None:
+    def __init__(
+        self, program: Program, results: list[Any], checked: list[Any], resizable: list[Any]
+    ) -> None:
+        resizable = [x for x in resizable if type(x) is Step and x.shape and _may_resize(x)]
         checked = self.checked = program.worth_checking(checked)
-        steps = self.steps = program.needed_for(results + checked)
+        steps = self.steps = program.needed_for(results + checked + resizable)
         kept = [x for x in results if type(x) is Step] + [x for x in steps if _may_resize(x)]
         self.memory = Memory(steps, kept, [x for x in checked if type(x) is Step])
         self.floats = sum(not x.shape for x in steps) > 30 and all(
@@ -45,9 +49,9 @@ class Writer:
         self._statements()
         self._check()
         self.body.append(f"return {self._result(result)}")
-        imports = (
-            "import math\n\n" * any("math." in line for line in self.body) + "import numpy as np"
-        )
+        imports = "import numpy as np"
+        if any("math." in line for line in self.body):
+            imports = f"import math\n\n{imports}"
         if buffers := [f"np.empty({x.shape}, np.{x.dtype})" for x in self.memory.buffers]:
             self.constants.append(f"work = [{', '.join(buffers)}]  # reused by every call")
         main = "\n    ".join([f"def {self.entry}({', '.join(parameters)}):", *self.body])
@@ -77,8 +81,10 @@ class Writer:
             parts = [
                 self._parameter(k if isinstance(k, str) else f"{name}_{k}", nest[k]) for k in keys
             ]
-            source = name + ".values()" * isinstance(nest, dict)
-            self.body.insert(line, f"{', '.join(parts)}{',' * (len(parts) == 1)} = {source}")
+            source = f"{name}.values()" if isinstance(nest, dict) else name
+            self.body.insert(
+                line, f"{', '.join(parts) if parts[1:] else f'[{parts[0]}]'} = {source}"
+            )
         return name
 
     def _extra(self, hint: str, thing: Any) -> Code:
@@ -127,7 +133,8 @@ class Writer:
             if step in self.memory.inline:
                 self.code[step] = self._expression(step, codes)
                 continue
-            if heading != (heading := "# backward" if step.backward else "# forward"):
+            if heading != HEADINGS[step.backward]:
+                heading = HEADINGS[step.backward]
                 self.body += ["", heading] if self.body else [heading]
             if step in over and step.name == over[step].name:
                 name = self.code[over[step]]
@@ -150,14 +157,11 @@ class Writer:
         op: Any = step.op
         if op.builtin:
             return expression(step, codes, self.floats)
-        codes = [
-            typed(c, x.dtype) if type(x) is Step and not x.shape else c
-            for x, c in zip(step.args, codes)
-        ]
+        codes = as_numpy(step, codes)
         if op.template:
             return Closed(op.template.format(*codes))
         call = f"{self._extra(op.name, op.forward)}({', '.join(codes)})"
-        return Closed(f"np.array({call}, np.{step.dtype})" + "[()]" * (not step.shape))
+        return Closed(f"np.array({call}, np.{step.dtype})[()]")
 
     def _statement(self, step: Step, name: str, codes: list[Code]) -> str:
         op: Any = step.op
@@ -174,7 +178,8 @@ class Writer:
         else:
             return f"{name} = {self._expression(step, codes)}"
         ufunc: Any = ufunc_of(step)
-        return f"{name} = " * (name != out) + f"np.{ufunc.__name__}({', '.join(codes)}, out={out})"
+        call = f"np.{ufunc.__name__}({', '.join(codes)}, out={out})"
+        return call if name == out else f"{name} = {call}"
 
     def _check(self) -> None:
         sizes = [
@@ -197,7 +202,7 @@ class Writer:
             owner = self.memory.owner[x]
             shared = owner.op is None or owner in self.handed_out
             self.handed_out.add(owner)
-            return self.code[x] + ".copy()" * shared
+            return f"{self.code[x]}.copy()" if shared else self.code[x]
         if isinstance(x, dict):
             return _joined(
                 "{", (f"{self._result(k)}: {self._result(v)}" for k, v in x.items()), "}"

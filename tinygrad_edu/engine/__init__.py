@@ -1,4 +1,4 @@
-"""The graph and its backward pass. Read node.py, value.py, graph.py and backward.py first."""
+"""The graph and its backward pass. Begin with node.py, value.py, graph.py, backward.py."""
 
 from .gradients import gradients
 from .labels import label

@@ -12,7 +12,7 @@ from .graph import Order
 from .node import Call, Node
 from .shares import Pieces, add, fit
 
-Step = Callable[[Node, Any, Container[Node]], Iterable[tuple[Node, Any]]]
+ShareRule = Callable[[Node, Any, Container[Node]], Iterable[tuple[Node, Any]]]
 
 
 def run_rules(op: Op, positions: list[int], g: Any, y: Any, args: Iterable[Any]) -> list[Any]:
@@ -24,7 +24,7 @@ def run_rules(op: Op, positions: list[int], g: Any, y: Any, args: Iterable[Any])
     return [rules[i](g, y, *args) for i in positions]
 
 
-def operands(node: Node, call: Call, g: Any) -> tuple[Any, Iterable[Any]]:
+def rule_arguments(node: Node, call: Call, g: Any) -> tuple[Any, Iterable[Any]]:
     """The output and inputs to hand to the rules.
 
     Given arrays, the rules compute numbers. Given nodes, the same rules record a graph of the
@@ -41,20 +41,20 @@ def operands(node: Node, call: Call, g: Any) -> tuple[Any, Iterable[Any]]:
 
 def contributions(node: Node, g: Any, wanted: Container[Node]) -> list[tuple[Node, Any]]:
     """Each wanted input of the node, with its share of the node's gradient g."""
-    call: Any = node._made if type(node._made) is Call else node.call
+    call: Any = node.call
     op, found = call.op, []
-    y, args = operands(node, call, g) if isinstance(g, Node) else (call.output, call.args)
-    together = op.variadic and op.rules[0](g, y, *args)
+    y, args = rule_arguments(node, call, g)
+    at_once = op.rules[0](g, y, *args) if op.variadic else None  # one rule for all the inputs
     for i in call.parents:
         if call.inputs[i] in wanted:
-            share = together[i] if together else op.rules[i](g, y, *args)
+            share = op.rules[i](g, y, *args) if at_once is None else at_once[i]
             found.append((call.inputs[i], fit(share, call.args[i], op)))
     return found
 
 
 @np.errstate(all="ignore")  # the caller looks for NaNs once, at the end
 def backpropagate(
-    order: Order, seed: Any, step: Step = contributions, stop: Container[Node] = ()
+    order: Order, seed: Any, step: ShareRule = contributions, stop: Container[Node] = ()
 ) -> dict[Node, Any]:
     """The gradient of every node in a backward order, given that of the first. Sets no `.grad`."""
     grads: dict[Node, Any] = dict.fromkeys(order)
@@ -65,14 +65,14 @@ def backpropagate(
         made = node._made
         if shortcut and type(made) is Op:
             # A sum or product of two scalars: the general step, with nothing to broadcast.
-            a, b, x, y = node._a, node._b, node._x, node._y
-            rule_a, rule_b = made.rules
-            if a in grads:
-                share, total = rule_a(g, None, x, y), grads[a]  # type: ignore[misc]
-                grads[a] = share if total is None else add(total, share)
-            if b in grads:
-                share, total = rule_b(g, None, x, y), grads[b]  # type: ignore[misc]
-                grads[b] = share if total is None else add(total, share)
+            left, right, a, b = node._left, node._right, node._left_data, node._right_data
+            left_rule, right_rule = made.rules
+            if left in grads:
+                share, total = left_rule(g, node._data, a, b), grads[left]  # type: ignore[misc]
+                grads[left] = share if total is None else add(total, share)
+            if right in grads:
+                share, total = right_rule(g, node._data, a, b), grads[right]  # type: ignore[misc]
+                grads[right] = share if total is None else add(total, share)
             continue
         if type(g) is Pieces:
             g = grads[node] = g.assemble()

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..ops import elementwise, shapes
-from .backward import contributions, operands, run_rules
+from .backward import contributions, rule_arguments, run_rules
 from .graph import Order
 from .node import Call, Node, raw
 from .shares import Pieces, add, fit
@@ -56,7 +56,7 @@ class CarefulStep:
         self, node: Node, call: Call, positions: list[int], g: Any, live: Any
     ) -> tuple[list[Any], list[tuple[Node, Any]]]:
         op = call.op
-        y, args = operands(node, call, g)
+        y, args = rule_arguments(node, call, g)
         if not op.elementwise and not live.all():
             # A matrix product mixes entries, so a dead NaN must go before the rule sees it.
             args = [_without_dead_nans(x, call, i, live) for i, x in enumerate(args)]

@@ -10,7 +10,7 @@ import numpy as np
 def as_array(data: Any) -> Any:
     """`data` as an array of bools, integers or real floats. It may share memory with `data`."""
     if type(data) is not np.ndarray:
-        if hasattr(data, "_baseclass") and np.ma.is_masked(data):
+        if type(data).__name__ == "MaskedArray" and data.mask.any():
             raise TypeError("a masked array would lose its mask: use its .filled() or np.where")
         try:
             data = np.asarray(data)
@@ -40,7 +40,7 @@ def frozen(array: Any) -> Any:
     """Make an array read-only, so that it is safe to share. A 0-d array becomes a scalar."""
     if array.ndim == 0:
         return array[()]
-    array.setflags(False)
+    array.setflags(False)  # `write`; by keyword it takes twice as long
     return array
 
 

@@ -1,5 +1,6 @@
 """Recognising `1 - t` for a plain array t, which NumPy works out before the graph sees it."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -22,15 +23,32 @@ def forms_of(array: Any, t: Any) -> list[tuple[int, int]]:
 
 def derived_constants(nodes: Iterable[Node]) -> dict[Node, tuple[int, int, Value]]:
     """The unlabelled arrays that are `offset + sign * t` for a labelled t, in just one way."""
-    constants = [node for node in nodes if hasattr(node, "source") and node._data.ndim]
-    in_graph = [node.source for node in constants if node.label]
-    found = {}
-    for node in constants:
-        for candidates in () if node.label else (in_graph, list(arrays.labelled.values())):
-            matches = [(*form, t) for t in candidates for form in forms_of(node._data, t)]
-            if len(matches) == 1:
-                offset, sign, t = matches[0]
-                found[node] = offset, sign, as_value(t)
-            if matches:
-                break
-    return found
+    nodes = list(nodes)
+    calls = [call for node in nodes if (call := node.call)]
+    in_arithmetic = {
+        x
+        for call in calls
+        for i, x in enumerate(call.inputs)
+        if i in call.op.ruled and hasattr(x, "source")
+    }
+    constants: list[Any] = [node for node in nodes if node in in_arithmetic and node._data.size]
+    in_graph = {id(node.source) for node in constants if node.label}
+    matches = {
+        node: [
+            (*form, t) for t in list(arrays.labelled.values()) for form in forms_of(node._data, t)
+        ]
+        for node in constants
+        # A list was typed out, and an array of equal entries could match by accident.
+        if not node.label and hasattr(node.source, "shape") and np.ptp(1.0 * node._data) > 0
+    }
+    # A match with an array that the graph does not use counts only if there is a second one.
+    votes = Counter(id(t) for found in matches.values() for *_, t in found)
+    derived = {}
+    for node, found in matches.items():
+        likely = [m for m in found if id(m[2]) in in_graph] or [
+            m for m in found if votes[id(m[2])] > 1
+        ]
+        if len(likely) == 1:
+            offset, sign, t = likely[0]
+            derived[node] = offset, sign, as_value(t)
+    return derived

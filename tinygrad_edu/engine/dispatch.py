@@ -10,6 +10,7 @@ from ..ops import TABLE, Op, elementwise
 from .arrays import named_answer
 from .functions import FUNCTIONS, linalg
 from .functions.registry import composed, operand
+from .messages import no_rule
 from .node import Node, raw
 from .state import tracing
 
@@ -64,7 +65,7 @@ def other_ufunc(
         )
     if ufunc in ABOUT_NUMBERS or not _differentiable(*inputs):
         return _answer(getattr(ufunc, method), name, inputs, kwargs)
-    raise _no_rule(name, next(iter(kwargs), None) if name == ufunc.__name__ else None)
+    raise no_rule(name, next(iter(kwargs), None) if name == ufunc.__name__ else None)
 
 
 def function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -74,14 +75,14 @@ def function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
             return ours(*args, **kwargs)
         except TypeError:
             if unknown := [key for key in kwargs if key not in inspect.signature(ours).parameters]:
-                raise _no_rule(function.__name__, unknown[0]) from None
+                raise no_rule(function.__name__, unknown[0]) from None
             raise
-    name = function.__name__
+    name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
     if function in ABOUT_SHAPE:
         return function(*map(raw, args), **{key: raw(x) for key, x in kwargs.items()})
     if function in ABOUT_NUMBERS or not _differentiable(*args, *kwargs.values()):
         return _answer(function, name, args, kwargs)
-    raise _no_rule(f"{function.__module__}.{name}".removeprefix("numpy."))
+    raise no_rule(name)
 
 
 def _differentiable(*args: Any) -> bool:
@@ -96,27 +97,26 @@ def _unwrap(x: Any) -> Any:
 
 
 def _answer(function: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if not tracing.get():
-        answer = function(*_unwrap(args), **{key: _unwrap(x) for key, x in kwargs.items()})
-        return named_answer(answer, name)
-    if function not in ABOUT_NUMBERS - {np.nonzero} and not isinstance(
-        getattr(function, "__self__", None), np.ufunc
-    ):
+    if trace := tracing.get():
+        trace.resizable.append(_recorded(function, name, args, kwargs))
+        return trace.resizable[-1]
+    answer = function(*_unwrap(args), **{key: _unwrap(x) for key, x in kwargs.items()})
+    return named_answer(answer, name)
+
+
+def _recorded(function: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """The answer as a node, so that compiled code asks again on each call."""
+    of_a_ufunc = isinstance(getattr(function, "__self__", None), np.ufunc)
+    if function is np.nonzero or not (of_a_ufunc or function in ABOUT_NUMBERS):
         raise TypeError(f"jit cannot follow np.{name}: call it outside, and pass the result in")
-    keys, count = list(kwargs), len(args)
-    op = Op(
-        name,
-        lambda *given: function(*given[:count], **dict(zip(keys, given[count:]))),
-        *[None] * (count + len(keys)),
-    )
-    places = [f"{key}{'=' * bool(key)}{{{i}}}" for i, key in enumerate([""] * count + keys)]
-    op.template = f"np.{'linalg.' * (name == 'matrix_rank')}{name}({', '.join(places)})"
+    count = len(args)
+
+    def forward(*given: Any) -> Any:
+        return function(*given[:count], **dict(zip(keys, given[count:])))
+
+    keys = list(kwargs)
+    op = Op(name, forward, *[None] * (count + len(keys)))
+    places = [f"{{{i}}}" for i in range(count)]
+    places += [f"{key}={{{i}}}" for i, key in enumerate(keys, count)]
+    op.template = f"np.{name}({', '.join(places)})"
     return op(*args, *kwargs.values())
-
-
-def _no_rule(name: str, argument: str | None = None) -> TypeError:
-    what = f"np.{name} with {argument}=" if argument else f"np.{name}"
-    return TypeError(
-        f"{what} has no derivative rule: build it from other functions, give it a rule with "
-        "tinygrad_edu.Op, or call it on x.data if you need no gradient"
-    )

@@ -37,6 +37,8 @@ def gradients(output: Value, inputs: Iterable[Value], seed: Any = None) -> list[
 def require_values(output: Any, *inputs: Any) -> None:
     """Refuse to differentiate what has no graph, or with respect to what has no gradient."""
     for x in (output, *inputs):
+        if isinstance(x, str | list | tuple) or callable(x):
+            raise TypeError(f"expected one Value, such as E or w, not a {type(x).__name__}")
         if not isinstance(x, Value):
             raise TypeError(
                 f"expected a Value, not {type(x).__name__}: plain numbers and arrays are "

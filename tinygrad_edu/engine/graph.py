@@ -1,12 +1,23 @@
 """Putting a graph in order. No recursion, so depth is no obstacle."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from operator import attrgetter
+from typing import Any
 
 from .node import Call, Node
 
 Order = list[Node] | dict[Node, None]
 by_age = attrgetter("_serial")
+
+
+class Those:
+    """The nodes that pass a test, for use as a `stop`."""
+
+    def __init__(self, test: Callable[[Any], bool]) -> None:
+        self.test = test
+
+    def __contains__(self, node: object) -> bool:
+        return self.test(node)
 
 
 def youngest_first(root: Node, stop: Container[Node] = ()) -> list[Node]:
@@ -19,8 +30,11 @@ def youngest_first(root: Node, stop: Container[Node] = ()) -> list[Node]:
         made = node._made
         if made is None or (stop and node in stop and node is not root):
             continue
-        general = type(made) is Call
-        for parent in map(made.inputs.__getitem__, made.parents) if general else (node._a, node._b):
+        if type(made) is Call:
+            parents: Iterable[Node] = map(made.inputs.__getitem__, made.parents)
+        else:
+            parents = node._left, node._right
+        for parent in parents:
             if parent not in seen:
                 seen.add(parent)
                 found.append(parent)

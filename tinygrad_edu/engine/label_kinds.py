@@ -1,4 +1,4 @@
-"""Who gave a label decides who may replace it. A plain `str` was set by hand, and outranks these."""
+"""Who gave a label decides who may replace it. A plain `str` was set by hand, and outranks all."""
 
 
 class Found(str):

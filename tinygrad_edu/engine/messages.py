@@ -1,4 +1,4 @@
-"""What the engine says of a NaN, of a missing rule, and of a broadcast that looks like a slip."""
+"""What the engine says of a NaN, a missing rule, and a broadcast that looks like a slip."""
 
 import sys
 import warnings
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..ops import Op, reductions, shapes
+from ..ops import Op, shapes
 from .node import Call, Node
 from .state import complaints
 
@@ -45,6 +45,7 @@ def warn_not_finite(leaf: Node, grad: Any, node: Node, share: Any) -> None:
     named = f" {node.label!r}" if node.label else ""
     if call is None:
         where = f"the data of the input{named}, which holds NaN or infinity"
+        advice = "Fill in or drop those entries; if it is a weight, lower the learning rate"
     else:
         bad = ~np.isfinite(call.output if _spoilt(call.output) else share)
         pointwise = call.op.elementwise or bad.size == 1
@@ -57,15 +58,29 @@ def warn_not_finite(leaf: Node, grad: Any, node: Node, share: Any) -> None:
                 described.append(f"{name}an array of shape {np.shape(arg)}")
         entry = f" (entry {np.argwhere(bad)[0].tolist()})" if bad.ndim and bad.any() else ""
         where = f"{call.op.name}{named}, with input {', '.join(described)}{entry}"
+        advice = (
+            "Keep inputs inside the domain, lower the learning rate if they have grown huge, or "
+            "use a stable form such as .softplus() or .log_softmax()"
+        )
     message = (
         f"the gradient of {repr(leaf.label) if leaf.label else 'a leaf'} is "
-        f"{'NaN' if np.isnan(grad).any() else 'infinite'}. It began at {where}. Keep inputs "
-        "inside the domain, or use a stable form such as .softplus() or .log_softmax()"
+        f"{'NaN' if np.isnan(grad).any() else 'infinite'}. It began at {where}. {advice}"
     )
     if (waiting := complaints.get()) is None:
         warn(message, RuntimeWarning)
     else:
         waiting.append(message)
+
+
+def no_rule(function: str, argument: str | None = None) -> TypeError:
+    """The refusal of a NumPy function, or of one of its arguments."""
+    if argument in ("dim", "keepdim"):
+        return TypeError(f"{function} takes NumPy's axis= and keepdims=, not PyTorch's {argument}=")
+    what = f"np.{function} with {argument}=" if argument else f"np.{function}"
+    return TypeError(
+        f"{what} has no derivative rule: build it from other functions, give it a rule with "
+        "tinygrad_edu.Op, or call it on x.data if you need no gradient"
+    )
 
 
 def require_rules(op: Op, inputs: list[Any]) -> None:
@@ -97,5 +112,5 @@ def _made_on_purpose(column: Any) -> bool:
     if call is None:  # a plain array that was indexed or reshaped is a view of another
         source = getattr(column, "source", None)
         return isinstance(source, np.ndarray) and source.base is not None
-    kept_dims = call.op in vars(reductions).values() and call.args[-1] is True
-    return kept_dims or call.op in vars(shapes).values() or call.op.composite
+    reshaped = call.op in (shapes.index, shapes.reshape, shapes.transpose, shapes.stack)
+    return reshaped or call.op.composite or call.args[-1] is True  # the last is `keepdims`

@@ -11,7 +11,7 @@ from ..ops import Op, elementwise, reductions, shapes
 from . import dispatch
 from .functions import linalg, reducing, reshaping
 from .node import Node
-from .state import refuse_in_jit
+from .state import refuse_in_jit, tracing
 
 Method = Callable[..., Any]
 
@@ -156,7 +156,11 @@ class ArrayMethods(Node):
         return (self._apply(shapes.index, i) for i in range(len(self)))
 
     def __getitem__(self, key: Any) -> Self:
-        return self._apply(shapes.index, *reshaping.index_parts(key))
+        parts = reshaping.index_parts(key)
+        picked = self._apply(shapes.index, *parts)
+        if (trace := tracing.get()) and any(isinstance(part, Node) for part in parts):
+            trace.resizable.append(picked)  # its length may be used, even if its entries are not
+        return picked
 
     def __setitem__(self, key: Any, data: Any) -> None:
         raise TypeError(
@@ -177,12 +181,17 @@ class ArrayMethods(Node):
 
     def __bool__(self) -> bool:
         refuse_in_jit("branching on a Value", "use np.where(condition, a, b)")
+        if self.size != 1:
+            raise ValueError(
+                "an array is neither true nor false: use np.where in place of `if`, np.maximum in "
+                "place of max, or .any() or .all()"
+            )
         return bool(self._current())
 
     def _plain(self, what: str, way_out: str) -> Any:
         if self.differentiable:
             raise TypeError(f"{what} would cut it off from its gradient. {way_out}")
-        refuse_in_jit(what, "keep to NumPy's functions; np.take(table, i) looks up a plain table")
+        refuse_in_jit(what, "keep to NumPy's functions; Value(table)[i] looks up a plain table")
         return self._current()
 
     def __float__(self) -> float:

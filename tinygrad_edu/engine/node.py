@@ -55,17 +55,20 @@ class Node(Recorder):
 
     # Scalar networks make tens of thousands of sums and products. To keep those small, they hold
     # their Op in `_made` and their two inputs in the last four slots; `call` hides the difference.
-    __slots__ = ("_data", "_grad", "_label", "_loan", "_made", "_serial", "_a", "_b", "_x", "_y")  # noqa: RUF023
+    __slots__ = (
+        *("_data", "_grad", "_label", "_loan", "_made", "_serial"),
+        *("_left", "_right", "_left_data", "_right_data"),
+    )
     _data: Any
     _grad: Any
     _label: str
     _loan: Any
     _made: Any
     _serial: int
-    _a: Node
-    _b: Node
-    _x: Any
-    _y: Any
+    _left: Node
+    _right: Node
+    _left_data: Any
+    _right_data: Any
 
     differentiable = True
     last_change = [-1]  # when any data last changed; a list, so all share it  # noqa: RUF012
@@ -73,10 +76,16 @@ class Node(Recorder):
     @property
     def call(self) -> Call | None:
         """How this node was made; None for a leaf."""
-        made: Op | Call | None = self._made
-        if isinstance(made, Op):
-            return Call(made, [self._a, self._b], [self._x, self._y], self._data, [0, 1])
-        return made
+        made = self._made
+        if type(made) is Op:
+            return Call(
+                made,
+                [self._left, self._right],
+                [self._left_data, self._right_data],
+                self._data,
+                [0, 1],
+            )
+        return made  # type: ignore[no-any-return]
 
     def _current(self) -> Any:
         """The read-only numbers, brought up to date with any change made through `.data`."""

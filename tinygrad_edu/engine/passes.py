@@ -10,7 +10,7 @@ from .backward import backpropagate, run_rules
 from .careful import CarefulStep
 from .data import as_array, frozen
 from .graph import Order, youngest_first
-from .messages import warn_not_finite
+from .messages import warn, warn_not_finite
 from .node import Node, Stale, raw
 from .state import tracing
 
@@ -43,7 +43,7 @@ def differentiate(order: Order, seed: Any, targets: Iterable[Node]) -> dict[Node
     if not targets:
         return grads
     root = next(iter(order))
-    if (trace := tracing.get()) and trace.compiling:
+    if (trace := tracing.get()) and trace.symbolic:
         trace.watched.append((grads, [root, *(grads[node] for node in targets)]))
     elif not (looks_finite(root._data) and all([looks_finite(raw(grads[x])) for x in targets])):  # noqa: C419
         step = CarefulStep(order, seed)
@@ -75,6 +75,12 @@ def fill_grads(root: Node, seed: Any) -> None:
     leaves = [node for node in order if node._made is None]
     grads = differentiate(order, seed, leaves)
     moved = _moved_since(order, leaves)
+    if root._made is not None and root._grad is not None and not moved.isdisjoint(leaves):
+        warn(
+            "this graph has been differentiated before, and its leaves have changed since, so "
+            "this is the old gradient again: compute the loss afresh inside the loop",
+            UserWarning,
+        )
     for leaf in leaves:
         grad, held = grads[leaf], leaf._held()
         if leaf in moved:  # this gradient belongs to a point that the leaf has left

@@ -76,7 +76,7 @@ def add(total: Any, share: Any) -> Any:
     """The sum of two shares of one node's gradient."""
     if type(total) is not Pieces:
         if type(share) is not Pieces:
-            return share + total  # shares arrive last first; formulas read better first first
+            return share + total  # shares arrive in reverse, so this keeps the order written
         total, share = share, total
     total.pieces += share.pieces if type(share) is Pieces else [Piece(share, ())]
     return total

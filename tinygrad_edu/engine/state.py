@@ -11,10 +11,11 @@ from typing import Any
 class Trace:
     """A run that must hold for other numbers too, because it will be compiled or printed."""
 
-    compiling: bool  # False when the run is only for its numbers
+    symbolic: bool  # False when the run is only for its numbers
     name: str = "jit"
     # For each backward pass: all its gradients, and the nodes that must come out finite.
     watched: list[Any] = field(default_factory=list)
+    resizable: list[Any] = field(default_factory=list)  # nodes, like x[mask], whose shape may vary
 
 
 recording: ContextVar[bool] = ContextVar("recording", default=True)

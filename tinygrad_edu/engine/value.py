@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -12,17 +13,18 @@ import numpy as np
 from ..ops import Op, elementwise, shapes
 from . import arrays
 from .data import as_array, as_floats, frozen, same
-from .graph import history
+from .graph import Those, history
 from .label_kinds import Found
-from .messages import require_rules, warn_if_column_meets_row
+from .messages import require_rules, warn, warn_if_column_meets_row
 from .methods import ArrayMethods
-from .node import Call, Node, tick
+from .node import Call, Node, raw, tick
 from .passes import fill_grads
 from .state import recording, refuse_in_jit, tracing
 
 FLOAT = np.float64
 SETTLED = {float, int, bool}  # the commonest inputs that cannot change, and need no copy
 PLAIN = (int, float, np.integer, np.floating, np.bool_)
+SHORT_HISTORY, SMALL_HISTORY = 64, 4096  # the nodes, and the entries, that `detach` may keep
 ARITHMETIC = {elementwise.add, elementwise.subtract, elementwise.multiply, elementwise.divide}
 
 
@@ -34,7 +36,7 @@ def record(op: Op, inputs: Sequence[Any]) -> Value:
         if kind is not Value:
             if kind in SETTLED:
                 continue
-            x = nodes[i] = as_value(x) if kind is np.ndarray else _admit(x, op, i)
+            x = nodes[i] = as_value(x) if kind is np.ndarray else _admit(x, op, i, inputs)
             if not isinstance(x, Node):
                 continue
         args[i] = x._data if x._loan is None else x._current()
@@ -59,8 +61,12 @@ def record(op: Op, inputs: Sequence[Any]) -> Value:
     return new(Unrecorded if parents else Constant, y, None)
 
 
-def _admit(x: Any, op: Op, position: int) -> Any:
+def _admit(x: Any, op: Op, position: int, inputs: Sequence[Any]) -> Any:
     """An input as the graph holds it: a node, or something that cannot change and needs no copy."""
+    if type(x) is PythonFloat and any(
+        isinstance(y, Node | np.ndarray) and raw(y).dtype == np.float32 for y in inputs
+    ):
+        return elementwise.astype(x, np.dtype(np.float32))
     if isinstance(x, Node) or (x is None and position not in op.ruled):
         return x
     if not isinstance(x, PLAIN):
@@ -90,8 +96,8 @@ def _scalar_shortcut(op: Op) -> Callable[[Value, Any], Value]:
             if type(x) is FLOAT is type(y) and is_recording():
                 out = allocate(Value)
                 out._data = forward(x, y)
-                out._made, out._a, out._b = op, a, b
-                out._x, out._y = x, y
+                out._made, out._left, out._right = op, a, b
+                out._left_data, out._right_data = x, y
                 out._grad = out._loan = None
                 out._label, out._serial = "", tick()
                 return out
@@ -127,7 +133,7 @@ class Value(ArrayMethods):
         self.label, self._serial = label, tick()
 
     _record = staticmethod(record)
-    _lift = staticmethod(lambda data: as_value(data))
+    _lift = staticmethod(lambda data: as_value(data))  # for `functions/`, which cannot import us
     __add__ = _scalar_shortcut(elementwise.add)
     __sub__ = _scalar_shortcut(elementwise.subtract)
     __mul__ = _scalar_shortcut(elementwise.multiply)
@@ -156,17 +162,42 @@ class Value(ArrayMethods):
         """
         # A short history is kept, for formulas to read. A long one is let go, since that is
         # usually the reason for detaching.
-        past = history(self, limit=64)
-        if tracing.get() or (len(past) <= 64 and sum(node._data.size for node in past) <= 4096):
+        past = history(self, limit=SHORT_HISTORY)
+        short = len(past) <= SHORT_HISTORY and sum(x._data.size for x in past) <= SMALL_HISTORY
+        if short or tracing.get():
             return record(elementwise.detach, (self,))
         return record(elementwise.detach, (new(Constant, self._current(), None),))
 
+    def __iadd__(self, step: Any) -> Value:
+        return self._updated(Value.__add__(self, step), step)
+
     def __isub__(self, step: Any) -> Value:
-        # PyTorch's `with no_grad(): p -= lr * p.grad` must move p itself, or nothing is learnt.
-        if self._made is None and self._grad is not None and not recording.get():
-            self.data = (self - step)._data
-            return self
-        return Value.__sub__(self, step)
+        return self._updated(Value.__sub__(self, step), step)
+
+    def _updated(self, result: Value, step: Any) -> Value:
+        """`+=` and `-=` make a new Value. But `p -= lr * p.grad` is surely meant to move p."""
+        if (
+            self._made is None
+            and isinstance(step, np.ndarray | np.floating)
+            and self._held() is not None
+        ):
+            if not recording.get():  # PyTorch's way to write an update
+                self.data = result._data
+                return self
+            warn(
+                "`p -= step` makes a new Value and leaves the leaf p where it was: to take a "
+                "step, write `p.data -= step`",
+                UserWarning,
+            )
+        return result
+
+    def __deepcopy__(self, copies: dict[int, Any]) -> Any:
+        # Oldest first, so that each node finds its inputs copied already and nothing recurses.
+        for node in history(self, stop=Those(lambda node: id(node) in copies)):
+            if id(node) not in copies:
+                rebuild, parts = Value.__reduce__(node)  # type: ignore[arg-type]
+                copies[id(node)] = rebuild(*deepcopy(parts, copies))
+        return copies[id(self)]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (type(self), self._current(), self.call, self._grad, self._label)
@@ -191,6 +222,12 @@ class Constant(Value):
     __slots__ = ("__weakref__", "source")
     source: Any  # the user's own array, where this is a copy of one
     differentiable = False
+
+
+class PythonFloat(Value):
+    """A float argument under jit. Like the float that it stands for, it lets float32 stay so."""
+
+    __slots__ = ()
 
 
 class Unrecorded(Value):

@@ -8,7 +8,7 @@ import numpy as np
 import sympy
 
 from ..ops import TABLE, Op
-from .terms import ONE, ZERO, Expr, Shape, Term, is_a, is_expr, product, shape_of, split
+from .terms import ONE, ZERO, Expr, Shape, Term, is_a, is_expr, is_risky, product, shape_of, split
 
 OPPOSITES = {"less": "greater_equal", "greater": "less_equal", "equal": "not_equal"}
 OPPOSITES |= {b: a for a, b in OPPOSITES.items()}
@@ -20,6 +20,7 @@ class Algebra:
     def __init__(self) -> None:
         self.made: dict[Any, Term] = {}
         self.sums: dict[Any, tuple[Term, Any]] = {}
+        self.known: dict[Expr, Term] = {}  # what the user has a name for, should a rule redo it
         self.decimals = False  # whether the user writes 0.3, and so should not be shown 3/10
 
     def term(self, head: str, *parts: Any, shape: Shape, op: Op | None = None) -> Term:
@@ -54,7 +55,8 @@ class Algebra:
                 powers[x] -= 1
                 magnitude = self.function("abs", x)
                 powers[magnitude] = powers.get(magnitude, ZERO) + 1
-        if max(abs(number.p), number.q).bit_length() > 900:  # past what a float can hold
+        # Start afresh before the number is past what a float holds, or the product past reading.
+        if max(abs(number.p), number.q).bit_length() > 900 or len(powers) > 24:
             return self.term("sum", a, shape=shape_of(a)) * self.term("sum", b, shape=shape_of(b))
         return number * product(powers.items())
 
@@ -122,7 +124,7 @@ class Algebra:
         return term**scale
 
     def opposite(self, mask: Term) -> Expr:
-        if mask.head in OPPOSITES:
+        if mask.head in OPPOSITES and not any(map(is_risky, mask.parts)):  # NaN fails both
             return self.function(OPPOSITES[mask.head], *mask.parts, boolean=True)
         if mask.head == "logical_not" and getattr(mask.parts[0], "boolean", False):
             return mask.parts[0]

@@ -2,13 +2,17 @@
 
 from typing import Any
 
+from ..display import ascii_only
 from ..engine.gradients import filled, require_values
 from ..engine.graph import backward_order, between, history
 from ..engine.node import Node
 from ..engine.value import Value, new
+from ..ops.reductions import total
+from ..ops.shapes import index
 from ..symbols import Symbols
 from .formula import ONE_LINE, Formula
 from .jacobians import matrix_of
+from .no_path import made_afterwards, why_zero
 from .reading import Reading
 from .slopes import is_entrywise, slopes, symbolically
 from .terms import Expr, size
@@ -34,6 +38,8 @@ def derive(output: Value, wrt: Value, order: int = 1) -> Formula:
     require_values(output, wrt)
     if type(order) is not int or order < 1:
         raise ValueError(f"order is how many times to differentiate: 1, 2 and so on, not {order!r}")
+    if advice := made_afterwards(output, wrt):
+        raise ValueError(advice)
     forward = bounded_history(output)
     _refuse_changing_shapes(forward)
     named = {node for node in forward if node.label} | {wrt}
@@ -70,14 +76,17 @@ def derive(output: Value, wrt: Value, order: int = 1) -> Formula:
             expr = _as_matrix(expr, reading, probe, shape, turn=order == 1)
     if not entrywise and expr != 0:
         expr = reading.algebra.full(expr, shape)
-    return Formula(reading, expr, shape, output, wrt, order)
+    formula = Formula(reading, expr, shape, output, wrt, order)
+    if not path:
+        formula.legend["0"] = ascii_only(why_zero(output, wrt, forward))
+    return formula
 
 
 def bounded_history(output: Value, limit: int = MOST_NODES) -> list[Node]:
     nodes = history(output, limit=limit)
     if len(nodes) > limit:
         raise ValueError(
-            f"this graph is too large for a formula (the limit is {MOST_NODES:,} nodes): take one "
+            f"this graph is too large for a formula (the limit is {limit:,} nodes): take one "
             "case or one layer of it, write its loops as array operations, or ask for a lower order"
         )
     return nodes
@@ -105,13 +114,13 @@ def _refuse_changing_shapes(forward: list[Node]) -> None:
     picked: set[Node] = set()
     for node in forward:
         if call := node.call:
-            nodes = [x for x in call.inputs if isinstance(x, Node)]
+            nodes = call.nodes
             masks = [x for x in nodes[1:] if x._data.dtype == bool and (x.call or x.label)]
             if not picked.isdisjoint(nodes) and not call.op.elementwise:
-                if call.op.name != "sum" or call.output.ndim:
+                if call.op is not total or call.output.ndim:
                     raise ValueError(
                         f"a formula for {call.op.name} of x[mask] would fix how many entries the "
                         "mask picks today: use np.where(mask, x, 0), and mask.sum() to count them"
                     )
-            elif not picked.isdisjoint(nodes) or (call.op.name == "index" and masks):
+            elif not picked.isdisjoint(nodes) or (call.op is index and masks):
                 picked.add(node)

@@ -2,51 +2,35 @@
 
 import re
 from dataclasses import dataclass
-from html import escape
 
-from ..display import summary
+from ..display import Table, summary
 from ..engine.gradients import require_values
-from ..engine.graph import backward_order, between, written_inputs
+from ..engine.graph import backward_order, between, by_age, written_inputs
 from ..engine.node import Node
 from ..engine.passes import seed_for
-from ..engine.value import Unrecorded, Value
+from ..engine.value import Value
 from .derivation import bounded_history
+from .no_path import made_afterwards, why_zero
 from .steps import Step, Steps
 
 MOST_ROWS = 300
 HEADINGS = ("gradient", "incoming * local", "numbers", "contribution")
 
 
-@dataclass
-class Explanation:
+@dataclass(repr=False)
+class Explanation(Table):
     """A table of the backward pass, for a terminal or a notebook. `steps` holds its numbers."""
 
     steps: list[Step]
     rows: list[tuple[str, str, str, str]]
     notes: list[str]
+    _has_header = True
 
-    def __str__(self) -> str:
-        table = [HEADINGS, *self.rows] if self.rows else []
-        cells = [[_ascii(cell) for cell in row] for row in table]
-        widths = [max(map(len, column)) for column in zip(*cells)]
-        lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-        return "\n".join([*lines, *map(_ascii, self.notes)])
+    def _rows(self) -> list[list[str]]:
+        return [list(row) for row in (HEADINGS, *self.rows)] if self.rows else []
 
-    __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        def row(tag: str, cells: tuple[str, ...]) -> str:
-            style = "text-align:left;font-family:monospace;white-space:pre"
-            return "".join(f'<{tag} style="{style}">{escape(cell)}</{tag}>' for cell in cells)
-
-        rows = [row("th", HEADINGS), *(row("td", cells) for cells in self.rows)]
-        table = f"<table>{''.join(f'<tr>{cells}</tr>' for cells in rows)}</table>" * bool(self.rows)
-        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
-        return f'<div class="tex2jax_ignore mathjax_ignore">{table}{notes}</div>'
-
-
-def _ascii(text: str) -> str:
-    return text.encode("ascii", "backslashreplace").decode()
+    def _notes(self) -> list[str]:
+        return self.notes
 
 
 def explain(output: Value, wrt: Value) -> Explanation:
@@ -61,18 +45,19 @@ def explain(output: Value, wrt: Value) -> Explanation:
     >>> E = (t - y) ** 2 / 2
     >>> tg.label(w=w, x=x, t=t, y=y, E=E)
     >>> print(tg.explain(E, w))
-    gradient   incoming * local     numbers    contribution
-    dE/dE                                      1
-    dE/dy      dE/dE * (-(t - y))   1 * (-2)   -2
-    dE/dw      dE/dy * x            -2 * 2     -4
+    gradient  incoming * local    numbers   contribution
+    dE/dE                                   1
+    dE/dy     dE/dE * (-(t - y))  1 * (-2)  -2
+    dE/dw     dE/dy * x           -2 * 2    -4
     Chain: dE/dw = dy/dw * dE/dy
     """
     require_values(output, wrt)
-    seed_for(output, None)  # refuses an array, and says what to do
+    if not made_afterwards(output, wrt):
+        seed_for(output, None)  # refuses an array, and says what to do
     forward = bounded_history(output)
     path = between(backward_order(output), [wrt])
     if not path:
-        return Explanation([], [], [_why_zero(output, wrt, forward)])
+        return Explanation([], [], [f"The gradient is 0: {why_zero(output, wrt, forward)}"])
 
     written = _as_written(output, forward)
     by_label = any(node.label for node in path if node is not output and node is not wrt)
@@ -109,14 +94,13 @@ def explain(output: Value, wrt: Value) -> Explanation:
             )
 
     notes = []
-    if len(steps) == len(on_path) - 1 > 1:
+    if len(steps) == len(on_path) - 1 > 1 and all(s.local is not None for s in steps):
         notes.append(
             f"Chain: {d(output, wrt)} = {' * '.join(d(s.node, s.parent) for s in steps[::-1])}"
         )
     if unnamed := [node for node in walk.symbols.names if not node.label]:
         notes.append(
-            "Names: "
-            + "; ".join(_describe(node, walk) for node in sorted(unnamed, key=lambda x: x._serial))
+            "Names: " + "; ".join(_describe(node, walk) for node in sorted(unnamed, key=by_age))
         )
     return Explanation(steps, rows, notes)
 
@@ -127,18 +111,21 @@ def _working(step: Step, incoming: str, local: str, g: str) -> tuple[str, str, s
         rule = re.sub(rf"\b{g}\b", lambda _: f"({incoming})", step.formula)
         return rule or f"{incoming} through {local}", "", result
     symbols = f"{incoming} * {_tight(step.formula or local)}"
-    numbers = f"{summary(step.incoming)} * {_tight(summary(step.local))}"
-    if step.node.ndim and step.node.shape != step.parent.shape:
-        return f"sum({symbols})", f"sum({numbers})", result
+    arriving = summary(step.incoming)
+    numbers = f"{_tight(arriving) if step.node.ndim else arriving} * {_tight(summary(step.local))}"
     return symbols, numbers, result
 
 
 def _tight(text: str) -> str:
     """The text, in parentheses if it could not safely follow an operator."""
-    outside = text
-    while outside != (outside := re.sub(r"\([^()]*\)|\[[^\[\]]*\]", "_", outside)):
-        pass
-    return f"({text})" if text.startswith("-") or re.search(" [-+@<>=!&|]", outside) else text
+    outside, removed = text, 1
+    while removed:  # take out brackets, innermost first
+        outside, removed = re.subn(r"\([^()]*\)|\[[^\[\]]*\]", "_", outside)
+    return (
+        f"({text})"
+        if text.startswith("-") or re.search(" ([-+@<>=!&|]|to|of) ?", outside)
+        else text
+    )
 
 
 def _as_written(output: Node, forward: list[Node]) -> set[Node]:
@@ -160,26 +147,3 @@ def _describe(node: Node, walk: Steps) -> str:
         if isinstance(x, Node | int | float) and not isinstance(x, bool)
     ]
     return f"{walk.name(node)} = {node.call.op.name}({', '.join(inputs)})"
-
-
-def _why_zero(output: Value, wrt: Value, forward: list[Node]) -> str:
-    top, bottom = output.label or "the output", wrt.label or "the input"
-    reached: set[Node] = {wrt}
-    for node in forward:
-        if (call := node.call) and any(x in reached for x in call.inputs if isinstance(x, Node)):
-            if not any(call.inputs[i] in reached for i in call.parents):
-                what = (
-                    "detach"
-                    if call.op.name == "detach"
-                    else f"{call.op.name}, a comparison or step whose slope is 0,"
-                )
-                return (
-                    f"The gradient is 0: {top} depends on {bottom}, but {what} blocks every path."
-                )
-            reached.add(node)
-    reason = f"The gradient is 0: there is no path from {bottom} to {top}."
-    if any(node.call and node.call.op.name == "detach" for node in forward):
-        return f"{reason} A path may have been cut by detach."
-    if any(type(node) is Unrecorded for node in forward):
-        return f"{reason} Part of the graph was computed under no_grad, which records no paths."
-    return f"{reason} If {bottom} was made again after {top}, compute {top} again too."

@@ -47,11 +47,16 @@ class Formula:
         self.legend = {symbols.name(node): symbols.legend(node) for node in (of, by)}
 
         terms = terms_in(expr)
+        indices = set(terms_in(*(x for term in terms for x in _must_be_integers(term))))
         for term in terms:
             if term.head == "name":
                 node = reading.nodes[term]
                 name = self._names[term] = symbols.name(node)
-                self.values[name] = reading.numbers.get(node, node._data)
+                x = reading.numbers.get(node, node._data)
+                # Integers could overflow in arithmetic that the graph did in floats.
+                self.values[name] = (
+                    x.astype(float) if x.dtype.kind in "iu" and term not in indices else x
+                )
                 self.legend[name] = symbols.legend(node)
             elif term.head == "call" and term.op is not None:
                 self._name_operation(term, reading)
@@ -88,19 +93,17 @@ class Formula:
 
     def evaluate(self) -> Any:
         """Run the printed text on the numbers that the graph held."""
-        scope = {"np": np, "__builtins__": {}}
-        for name, x in self.values.items():  # unsigned integers would wrap round when negated
-            scope[name] = x.astype(int) if getattr(x, "dtype", np.dtype(int)).kind == "u" else x
+        scope = {"np": np, "__builtins__": {}, **self.values}
         with np.errstate(all="ignore"):  # np.where computes both of its branches
             for name, text in self.lines.items():
                 scope[name] = eval(text, scope)
             return np.full(self._shape, eval(self.text, scope), self._dtype)[()]
 
     def __str__(self) -> str:
-        n = "" if self._order == 1 else self._order
+        top, bottom = ("", "") if self._order == 1 else (self._order, f"^{self._order}")
         rows = [f"{name} = {text}" for name, text in self.lines.items()]
         rows += [f"# {name}: {meaning}" for name, meaning in self.legend.items()]
-        return _with_rows(f"d{n}{self._of}/d{self._by}{'^' * bool(n)}{n} = {self.text}", rows)
+        return _with_rows(f"d{top}{self._of}/d{self._by}{bottom} = {self.text}", rows)
 
     __repr__ = __str__
 
@@ -141,6 +144,13 @@ class Formula:
 
     def _repr_latex_(self) -> str:
         return rf"$\displaystyle {self.latex}$"
+
+
+def _must_be_integers(term: Term) -> list[Expr]:
+    if term.head in ("index", "scatter"):
+        return [x for x in term.parts[1:] if is_expr(x)]
+    whole = term.head in ("one_hot", "call", "invert") or term.head.startswith("bitwise")
+    return [x for x in term.parts if whole and is_expr(x)]
 
 
 def _with_rows(main: str, rows: list[str]) -> str:

@@ -60,7 +60,7 @@ class Matrices(Algebra):
                 return scalar * self.total(b, right, (0,), False)
             if b is ONE:
                 return scalar * self.total(a, left, (len(left) - 1,), len(left) == len(right) == 2)
-            if is_a(a, "eye") or is_a(b, "eye"):
+            if (is_a(a, "eye") or is_a(b, "eye")) and (shape_of(a), shape_of(b)) == (left, right):
                 return scalar * (b if is_a(a, "eye") else a)
         return scalar * self.term("matmul", self.full(a, left), self.full(b, right), shape=shape)
 
@@ -93,7 +93,9 @@ class Matrices(Algebra):
                 return scalar * self.matmul(a, b, shape_of(a), shape_of(b), shape)
         return self.linear("transpose", expr, true, axes, shape=shape)
 
-    def total(self, expr: Expr, true: Shape, axis: Shape | None, keepdims: bool) -> Expr:
+    def total(
+        self, expr: Expr, true: Shape, axis: Shape | None, keepdims: bool, look_inside: bool = True
+    ) -> Expr:
         axes = tuple(range(len(true))) if axis is None else axis
 
         def varies(term: Term) -> bool:
@@ -115,7 +117,22 @@ class Matrices(Algebra):
             x, own, axes = x.parts[0], own[::-1], tuple(sorted(1 - i for i in axes))
         keepdims = keepdims and len(axes) < len(own)
         shape = tuple(1 if i in axes else n for i, n in enumerate(own) if keepdims or i not in axes)
-        return self.multiply(outside, self.term("total", x, axes, keepdims, shape=shape))
+        term = self.term("total", x, axes, keepdims, shape=shape)
+        if not look_inside:
+            return self.multiply(outside, self.known.get(term, term))
+        return self.multiply(outside, self._known_total(x, own, axes, keepdims, term))
+
+    def _known_total(self, x: Expr, true: Shape, axes: Shape, keepdims: bool, term: Term) -> Expr:
+        """The sum of x if what it is made of gives that away, as for probabilities; else `term`."""
+        inside = getattr(x, "definition", None) or x
+        if is_a(inside, "softmax") and inside.parts[1] == axes and inside.shape == true:
+            return ONE
+        found = term
+        if is_a(x, "sum") and not x.written and x.size < 40:
+            found = self.add(*(self.total(part, true, axes, keepdims) for part in x.parts))
+        elif inside is not x and not isinstance(inside, Term):  # e/sum(e), say
+            found = self.total(inside, true, axes, keepdims, look_inside=False)
+        return found if found.is_Rational else self.known.get(term, term)
 
     def reshape(self, expr: Expr, true: Shape, shape: Shape) -> Expr:
         scalar, x = _scalars_out(expr)
@@ -146,6 +163,10 @@ class Matrices(Algebra):
         """Zeros of the given shape, with g added at `key`: as a textbook would put it."""
         if _only_adds_axes(key) or math.prod(shape) == math.prod(true) == 1:
             return self.reshape(g, true, shape)
+        divisors = [x for x, e in split(g)[1].items() if e == -1 and x.head == "index"]
+        for x in divisors if _is_one_position(key) and len(shape) == 1 else ():
+            if list(x.parts[1:]) == key and shape_of(x.parts[0]) == shape:  # as from log(p[k])
+                return g * x / x.parts[0] * self.one_hot(self.number(key[0] % shape[0]), shape[0])
         if _is_one_position(key) and len(shape) == 1 and shape[0] <= SHORT:
             entries = (g if i == key[0] % shape[0] else ZERO for i in range(shape[0]))
             return self.term("vector", *entries, shape=shape)

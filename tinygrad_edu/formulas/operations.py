@@ -12,7 +12,7 @@ from ..engine.node import Call
 from ..ops import TABLE
 from ..ops.reductions import count
 from .matrices import SHORT, Matrices
-from .terms import ONE, Expr, Shape, is_a, is_expr
+from .terms import ONE, ZERO, Expr, Shape, is_a, is_expr
 
 # NumPy's arithmetic on masks is logic; and `~` is safer spelt out, since ~True is -2 in Python.
 ON_MASKS = {"add": "logical_or", "multiply": "logical_and", "invert": "logical_not"}
@@ -23,6 +23,10 @@ def entrywise(algebra: Matrices, call: Call, args: list[Any], written: bool) -> 
     if call.output.dtype == bool:
         return algebra.function(ON_MASKS.get(name, name), *args, boolean=True)
     match name:
+        case "nonzero":
+            at_zero = algebra.function("equal", a, ZERO, boolean=True)
+            both = at_zero if b == 1 else algebra.function("logical_and", at_zero, b, boolean=True)
+            return algebra.function("where", both, ONE, a)
         case "add" | "subtract":
             return algebra.add(a, b if name == "add" else -b, written=written)
         case "negative":
@@ -47,6 +51,9 @@ def on_arrays(algebra: Matrices, call: Call, args: list[Any]) -> Expr:
     key = [int(x) if isinstance(x, np.integer | sympy.Integer) else x for x in whole[1:]]
     x, true, settings = args[0], shapes[0], args[1:]
     match call.op.name:
+        case "matmul" if call.output.dtype == bool:
+            counts = algebra.matmul(x, args[1], true, shapes[1], shape)
+            return algebra.function("greater", counts, ZERO, boolean=True)
         case "matmul":
             return algebra.matmul(x, args[1], true, shapes[1], shape)
         case "outer":

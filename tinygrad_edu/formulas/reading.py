@@ -17,8 +17,7 @@ from .matrices import Matrices
 from .terms import Expr, Term, shape_of, split
 from .tidy import Tidier
 
-# `nonzero` only steers round points where there is no slope; a formula leaves it out.
-UNSEEN = {"identity", "recall", "detach", "nonzero", "broadcast_to"}
+UNSEEN = {"identity", "recall", "detach", "broadcast_to"}
 
 
 class Reading:
@@ -31,7 +30,6 @@ class Reading:
         self.exprs: dict[Node, Expr] = {}
         self.nodes: dict[Term, Node] = {}  # what each name stands for
         self.numbers: dict[Node, Any] = {}  # what each node held when the graph used it
-        self.known: dict[Expr, Term] = {}  # what the user has a name for, should a rule redo it
         self.errors: list[tuple[Term, Node]] = []
         self.by_user = True
         self.derived = derived_constants(forward)
@@ -110,15 +108,17 @@ class Reading:
             self._note_numbers(call)
         if node not in self.named:
             expr = self._apply(call)
-            self.exprs[node] = self.known.get(expr, expr)
+            self.exprs[node] = self.algebra.known.get(expr, expr)
             return
         expr = self._apply(call) if call.op.builtin else None
         self.exprs[node] = name = self._name(node)
         if expr is not None:
             name.definition = expr
             self.tidier.learn(name)
-            if isinstance(expr, Term) and expr.op and expr.shape == name.shape:
-                self.known.setdefault(expr, name)
+            # A maximum is compared with ==, so it must be recomputed just as its operand is.
+            reusable = isinstance(expr, Term) and expr.head not in ("name", "sum", "max", "min")
+            if reusable and expr.shape == name.shape:
+                self.algebra.known.setdefault(expr, name)
 
     def _note_numbers(self, call: Call) -> None:
         for x, then in zip(call.inputs, call.args):
@@ -135,6 +135,8 @@ class Reading:
             return self._users_operation(call)
         if op.composite or op.name in UNSEEN or (op.name == "astype" and call.args[1].kind == "f"):
             return self.expr(call.inputs[0])
+        if op.name == "nonzero" and np.all(call.output == call.args[0]):
+            return self.expr(call.inputs[0])  # textbooks leave out the care that only 0 needs
         args = [
             self.expr(x) if isinstance(x, Node) or i in op.ruled or _is_operand(x, op) else x
             for i, x in enumerate(call.inputs)
@@ -177,7 +179,7 @@ def _is_weighted_sum(node: Node) -> bool:
     for _ in range(50):
         if call is None or not call.op.builtin:
             return False
-        nodes = [x for x in call.inputs if isinstance(x, Node)]
+        nodes = call.nodes
         if call.op.name == "matmul" or (call.op.name == "multiply" and added and len(nodes) == 2):
             return True
         computed = [x for x in nodes if x.call]

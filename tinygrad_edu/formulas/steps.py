@@ -1,24 +1,24 @@
 """The backward pass as steps between chosen nodes. `explain` and `draw` both show these."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..engine.backward import operands, run_rules
+from ..engine.backward import ShareRule, backpropagate, contributions
 from ..engine.gradients import filled
-from ..engine.graph import backward_order, between, history, written_inputs
+from ..engine.graph import Order, backward_order, between, by_age, history, written_inputs
 from ..engine.node import Node
 from ..engine.passes import differentiate
-from ..engine.shares import Pieces, fit
 from ..engine.state import complaints, setting
-from ..engine.value import Value, as_value, new
+from ..engine.value import Value, new
 from ..symbols import Symbols
 from .formula import ONE_LINE
 from .printing import Text
 from .reading import Reading
-from .slopes import is_entrywise, slopes, symbolically
+from .slopes import as_nodes, is_entrywise, symbolically
 from .terms import size, terms_in
 
 LONGEST_STRETCH = 100  # hidden nodes in one step, beyond which it gets no formula
@@ -32,16 +32,33 @@ class Step:
     parent: Value
     position: int | None  # among the node's written inputs; None if the step passes hidden nodes
     incoming: Any
-    local: Any  # None where the rule is not a plain product, as for `@`
+    local: Any  # None where the rule is not a plain product: for `@`, or after broadcasting
     contribution: Any
     formula: str  # of `local`; or, where that is None, of the whole rule, with g for `incoming`
+
+
+def _numbers(order: Order, seed: Any, rule: ShareRule, wanted: Any = None) -> dict[Node, Any]:
+    if rule is not contributions:
+        return backpropagate(order, seed, rule, stop={next(reversed(order))})
+    with setting(complaints, []):  # a NaN shows in the steps themselves
+        return differentiate(order, seed, wanted or [next(reversed(order))])
+
+
+def _one_input(position: int) -> ShareRule:
+    """Follow just one of a node's inputs, so that the two edges of a + a are two steps."""
+
+    def rule(node: Any, g: Any, wanted: Container[Node]) -> list[tuple[Node, Any]]:
+        asked = [i for i in node.call.parents if node.call.inputs[i] in wanted]
+        return [contributions(node, g, wanted)[asked.index(position)]]
+
+    return rule
 
 
 class Steps:
     """The steps from `output` back through the `shown` nodes. Touches no `.grad`."""
 
     def __init__(self, output: Value, shown: Iterable[Node]) -> None:
-        self.shown = dict.fromkeys(sorted({*shown, output}, key=lambda node: node._serial))
+        self.shown = dict.fromkeys(sorted({*shown, output}, key=by_age))
         self.symbols = Symbols(self.shown)
         self.symbols.name(output, "f")
         for node in self.shown:
@@ -49,8 +66,7 @@ class Steps:
         self.g = self.symbols.like("g")
         order = backward_order(output)
         self.order = [node for node in order if node in self.shown]
-        with setting(complaints, []):  # a NaN shows in the steps themselves
-            grads = differentiate(order, np.ones(output.shape)[()], self.order)
+        grads = _numbers(order, np.ones(output.shape)[()], contributions, self.order)
         self.gradients = {node: grads[node] for node in self.order}
 
     def name(self, node: Node) -> str:
@@ -77,44 +93,25 @@ class Steps:
         for parent, position in edges:
             # Paths through other shown nodes belong to other steps.
             open_ = {x: None for x in stretch if x is node or x is parent or x not in self.shown}
-            one_edge = position if not call.op.composite else None
-            yield self._step(node, parent, between(open_, [parent]), position, one_edge)
+            yield self._step(node, parent, between(open_, [parent]), position)
 
-    def _step(self, node: Value, parent: Value, path: Any, position: Any, edge: Any) -> Step:
+    def _step(self, node: Any, parent: Value, path: Order, position: int | None) -> Step:
         incoming = self.gradients[node]
-        with setting(complaints, []):
-            contribution = self._pull(node, parent, path, edge, incoming, False)[parent]
-        try:
-            with symbolically():
-                entrywise = bool(node.ndim) and all(x is parent or is_entrywise(x) for x in path)
-                product = entrywise or not node.ndim
-                g = filled(node, 1) if product else new(Value, np.asarray(incoming)[()], None)
-                grads = self._pull(node, parent, path, edge, g, entrywise)
-                formula = (
-                    self._formula(node, parent, grads, g) if len(path) <= LONGEST_STRETCH else ""
-                )
-        except (TypeError, ValueError):  # where there is no formula there are still numbers
-            return Step(node, parent, position, incoming, None, contribution, "")
-        local = grads[parent]._data if product else None
-        if (
-            local is not None
-            and not np.isfinite(local).all()
-            and local.shape == parent.shape == (node.shape or parent.shape)
-        ):
-            with setting(complaints, []):
-                local = self._pull(node, parent, path, edge, np.ones(node.shape)[()], False)[parent]
+        twice = position is not None and sum(x is parent for x in node.call.inputs) > 1
+        rule = _one_input(position or 0) if twice and not node.call.op.composite else contributions
+        contribution = _numbers(path, incoming, rule)[parent]
+        local, formula = None, ""
+        # A user's rule that looks at the numbers has no formula. The step still has its numbers.
+        with suppress(TypeError), symbolically():
+            entrywise = all(x is parent or is_entrywise(x) for x in path)
+            product = not node.ndim or (entrywise and parent.shape == node.shape)
+            g = filled(node, 1) if product else new(Value, np.asarray(incoming)[()], None)
+            grads = backpropagate(path, g, as_nodes(rule), stop={parent})
+            local = np.ones(node.shape)[()] if product else None
+            formula = self._formula(node, parent, grads, g) if len(path) <= LONGEST_STRETCH else ""
+        if local is not None:
+            local = _numbers(path, local, rule)[parent]
         return Step(node, parent, position, incoming, local, contribution, formula)
-
-    @np.errstate(all="ignore")
-    def _pull(self, node: Any, parent: Any, path: Any, edge: Any, g: Any, entrywise: bool) -> Any:
-        """The gradients along one path from node to parent; `edge` picks one input of a + a."""
-        call, symbolic = node.call, isinstance(g, Node)
-        if edge is not None and sum(x is parent for x in call.inputs) > 1:
-            (share,) = run_rules(call.op, [edge], g, *operands(node, call, g))
-            share = share if entrywise else fit(share, call.args[edge], call.op)
-            share = share.assemble() if type(share) is Pieces else share
-            return {parent: as_value(share) if symbolic else share}
-        return slopes(path, parent, g, entrywise) if symbolic else differentiate(path, g, [parent])
 
     def _formula(self, node: Value, parent: Value, grads: Any, g: Value) -> str:
         ends = self.shown.keys() - {node}
@@ -125,9 +122,11 @@ class Steps:
         named = {
             x for x in (*behind, g) if x.label or (x in self.shown and (x.differentiable or x.call))
         }
-        reading = Reading(
-            [x for x in behind if x not in ends or not x.call], named | {parent}, self.symbols
-        )
+        inside = [x for x in behind if x not in ends or not x.call]
+        try:
+            reading = Reading(inside, named | {parent}, self.symbols)
+        except ValueError:  # a leaf changed between two of its uses, so no one formula fits
+            return ""
         for x in behind:
             if x in ends:
                 reading.expr(x)  # stop here, and do not read what is behind it

@@ -114,7 +114,11 @@ class Tidier:
             self.inverses[name] = []
             value, fraction, steps = self._equation(name)
             for k in sorted(filter(_is_function, fraction.free_symbols), key=lambda x: x.rank):
-                if _affordable(fraction) and (root := _solve(fraction, k, value)):
+                if (
+                    k.shape == name.shape
+                    and _affordable(fraction)
+                    and (root := _solve(fraction, k, value))
+                ):
                     self.inverses[name].append({**steps, k: root})
         return self.inverses[name]
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .op import Op, primitive
+from .shapes import scatter
 
 # `matmul` never sees a vector against a stack of matrices: `@` makes the vector a matrix first.
 
@@ -41,8 +42,14 @@ def cofactors(a: Any) -> Any:
 
 
 def _cofactor_rule(g: Any, y: Any, a: Any) -> Any:
-    overlap = (g * y).sum(axis=(-2, -1), keepdims=True)
-    return (overlap * y - y @ g.mT @ y) / det(a)[..., None, None]
+    # Each cofactor is the determinant of a minor, so this needs no inverse either.
+    n = a.shape[-1]
+    if n < 2:
+        return 0 * g
+    others = np.array([np.delete(np.arange(n), i) for i in range(n)])
+    key = (..., others[:, None, :, None], others[None, :, None, :])
+    signs = (-1) ** np.add.outer(np.arange(n), np.arange(n))
+    return scatter((g * signs)[..., None, None] * cofactor(a[key]), a.shape, *key)
 
 
 matmul = primitive("matmul", operator.matmul, _left_rule, _right_rule)

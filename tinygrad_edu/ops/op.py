@@ -93,7 +93,7 @@ def primitive(name: str, forward: Callable[..., Any], *rules: Rule | None, **tra
         setattr(op, trait, holds)
     if op.variadic:
         op.ruled = range(1, sys.maxsize)
-    if name in DEFINED_EVERYWHERE:  # silencing NumPy takes as long as a small operation does
+    if name in DEFINED_EVERYWHERE:  # only overflow warns here, and silencing NumPy takes time
         op.quietly = forward
     return op
 

@@ -32,9 +32,17 @@ def _mean_rule(g: Any, y: Any, x: Any, axis: Axis, keepdims: bool) -> Any:
     return broadcast(line_up(g / count(x, axis), x, axis), x.shape)
 
 
-def _extreme_rule(g: Any, y: Any, x: Any, axis: Axis, keepdims: bool) -> Any:
-    winners = x == line_up(y, x, axis)  # those that tie share the gradient equally
-    return line_up(g, x, axis) * winners / winners.sum(axis=axis, keepdims=True)
+def share_among(winners: Any, g: Any, axis: Axis) -> Any:
+    """Those that tie for a maximum or minimum share its gradient equally."""
+    return line_up(g, winners, axis) * winners / winners.sum(axis=axis, keepdims=True)
+
+
+def _max_rule(g: Any, y: Any, x: Any, axis: Axis, keepdims: bool) -> Any:
+    return share_among(x == x.max(axis=axis, keepdims=True), g, axis)
+
+
+def _min_rule(g: Any, y: Any, x: Any, axis: Axis, keepdims: bool) -> Any:
+    return share_among(x == x.min(axis=axis, keepdims=True), g, axis)
 
 
 def _norm_rule(g: Any, y: Any, x: Any, axis: Axis, keepdims: bool) -> Any:
@@ -75,9 +83,9 @@ total     = primitive("sum",  lambda x, axis, keepdims: x.sum(axis=axis, keepdim
 mean      = primitive("mean", lambda x, axis, keepdims: x.mean(axis=axis, keepdims=keepdims),
                       _mean_rule)
 largest   = primitive("max",  lambda x, axis, keepdims: x.max(axis=axis, keepdims=keepdims),
-                      _extreme_rule, selects=True)
+                      _max_rule, selects=True)
 smallest  = primitive("min",  lambda x, axis, keepdims: x.min(axis=axis, keepdims=keepdims),
-                      _extreme_rule, selects=True)
+                      _min_rule, selects=True)
 # fmt: on
 norm = primitive(
     "norm",

@@ -4,6 +4,7 @@ import ast
 import copy
 import inspect
 import operator
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -71,6 +72,17 @@ def template(forward: Any) -> str:
         if isinstance(node, ast.Name) and node.id in names:
             node.id = f"{{{names.index(node.id)}{'' if node in loose else ':tight'}}}"
     return ast.unparse(tree.body)
+
+
+@cache
+def is_closed(template: str) -> bool:
+    """Whether a filled-in template can be an operand with no parentheses round it."""
+    tree = ast.parse(template.format(*[Closed("x")] * 9), mode="eval")
+    return isinstance(tree.body, ast.Call | ast.Attribute | ast.Subscript | ast.Name)
+
+
+def fill(template: str, codes: Iterable[str]) -> Code:
+    return (Closed if is_closed(template) else Code)(template.format(*codes))
 
 
 def literal(x: Any) -> Code:

@@ -99,7 +99,7 @@ def _prepare(x: Any, word: str, needed: str, lengths: dict[str, int]) -> tuple[A
     return x, "".join(c for c in word if c in needed)
 
 
-@implements(np.einsum, composite=True)
+@implements(np.einsum, several=True)
 def einsum(*given: Any, optimize: Any = False) -> Any:
     operands, words, result = _parse_einsum(given)
     lengths: dict[str, int] = {}
@@ -119,7 +119,7 @@ def einsum(*given: Any, optimize: Any = False) -> Any:
     return y if have == result else transpose(y, [have.index(c) for c in result])
 
 
-@implements(np.diagonal, composite=True)
+@implements(np.diagonal, several=True)
 def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
     a = moveaxis(a, (axis1, axis2), (-2, -1))
     row, column = max(-offset, 0), max(offset, 0)
@@ -127,12 +127,12 @@ def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
     return a[..., steps + row, steps + column]
 
 
-@implements(np.trace, composite=True)
+@implements(np.trace, several=True)
 def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
     return total(diagonal(a, offset, axis1, axis2), -1)
 
 
-@implements(np.diag, composite=True)
+@implements(np.diag, several=True)
 def diag(v: Any, k: int = 0) -> Any:
     if v.ndim == 2:
         return diagonal(v, k)
@@ -142,9 +142,10 @@ def diag(v: Any, k: int = 0) -> Any:
     return shapes.scatter(v, (size, size), steps + max(-k, 0), steps + max(k, 0))
 
 
-@implements(np.linalg.norm, composite=True)
+@implements(np.linalg.norm, several=True)
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     np.linalg.norm(np.ones((1,) * x.ndim), ord, axis)  # raises for a bad ord or axis
+    x = x if x.dtype.kind == "f" else x.astype(float)
     over = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
     if ord in (None, "fro", "f") or (ord == 2 and len(over) == 1):
         return reductions.norm(x, axes(x, axis), bool(keepdims))

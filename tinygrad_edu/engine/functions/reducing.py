@@ -66,7 +66,7 @@ def _freedom(a: Any, axis: Any, ddof: float, correction: float | None) -> float:
     return float(max(count(a, axes(a, axis)) - (correction or ddof), 0))
 
 
-@implements(np.var, composite=True)
+@implements(np.var, several=True)
 def var(
     a: Any,
     axis: Any = None,
@@ -82,7 +82,7 @@ def var(
     return squares / _freedom(a, axis, ddof, correction)
 
 
-@implements(np.std, composite=True)
+@implements(np.std, several=True)
 def std(
     a: Any,
     axis: Any = None,
@@ -99,12 +99,12 @@ def std(
     return length / math.sqrt(_freedom(a, axis, ddof, correction))
 
 
-@implements(np.prod, composite=True)
+@implements(np.prod, several=True)
 def prod(
     a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False
 ) -> Any:
     # Multiplied out in pairs. The usual rule, product / entry, fails where an entry is zero.
-    a = _typed("prod", a, dtype, out)
+    a = _typed("prod", a, dtype or (None if a.dtype.kind == "f" else int), out)
     chosen = axes(a, axis)
     over = tuple(range(a.ndim)) if chosen is None else chosen
     shape = [1 if i in over else n for i, n in enumerate(a.shape) if keepdims or i not in over]
@@ -117,11 +117,11 @@ def prod(
     return rows[0]
 
 
-@implements(np.average, composite=True)
+@implements(np.average, several=True)
 def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = False) -> Any:
     if weights is None:
         return mean(a, axis, keepdims=keepdims)
-    a, weights = operand(a), operand(weights)
+    a, weights = (x if x.dtype.kind == "f" else 1.0 * x for x in map(operand, (a, weights)))
     if weights.shape != a.shape:
         over = () if axis is None else normalize_axis_tuple(axis, a.ndim)
         if not over or weights.shape != tuple(a.shape[i] for i in over):

@@ -10,6 +10,7 @@ from ...ops.op import composite
 from ...ops.shapes import stack
 from ..arrays import holds_nodes
 from ..data import as_array
+from ..messages import no_rule
 from ..node import Node
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -17,12 +18,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 
 
-def implements(*functions: Any, composite: bool = False) -> Callable[[F], F]:
-    """Answer these NumPy functions with the decorated one; see `composed` for `composite`."""
+def implements(*functions: Any, several: bool = False) -> Callable[[F], F]:
+    """Answer these NumPy functions with the decorated one; `several` if it makes several nodes."""
 
     def register(ours: F) -> F:
         for function in functions:
-            FUNCTIONS[function] = composed(function.__name__, ours) if composite else ours
+            FUNCTIONS[function] = composed(function.__name__, ours) if several else ours
         return ours
 
     return register
@@ -60,7 +61,4 @@ def refuse(function: str, **arguments: Any) -> None:
     """Refuse NumPy arguments that have no rule, unless they were left at None."""
     for name, given in arguments.items():
         if given is not None:
-            raise TypeError(
-                f"np.{function} with {name}= has no derivative rule: leave it out, or define the "
-                "operation with tinygrad_edu.Op"
-            )
+            raise no_rule(function, name)

@@ -38,7 +38,7 @@ def index_parts(key: Any) -> list[Any]:
         elif isinstance(part, list | tuple | range):
             parts[i] = operand(part) if len(part) else np.empty(0, int)
         elif isinstance(part, Node) and part.differentiable:
-            raise TypeError("an index must be integers or a mask: use a plain array, not a Value")
+            raise TypeError("an index must be integers or a mask, not floats: use .astype(int)")
     return parts
 
 
@@ -197,14 +197,14 @@ def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
     return shapes.index(arr, *key)
 
 
-@implements(np.sort, composite=True)
+@implements(np.sort, several=True)
 def sort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Any:
     if axis is None:
         a, axis = ravel(a), 0
     return take_along_axis(a, shapes.argsort(a, axis), axis)
 
 
-@implements(np.repeat, composite=True)
+@implements(np.repeat, several=True)
 def repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
     if axis is None:
         a, axis = ravel(a), 0
@@ -212,7 +212,7 @@ def repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
     return along(a, axis, np.repeat(np.arange(a.shape[axis]), as_array(repeats)))
 
 
-@implements(np.tile, composite=True)
+@implements(np.tile, several=True)
 def tile(A: Any, reps: Any) -> Any:
     reps = _as_tuple(reps)
     A = _at_least(A, len(reps))
@@ -230,12 +230,12 @@ def flip(m: Any, axis: Any = None) -> Any:
     )
 
 
-@implements(np.roll, composite=True)
+@implements(np.roll, several=True)
 def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     return take(a, np.roll(np.arange(a.size).reshape(a.shape), shift, axis))
 
 
-@implements(np.diff, composite=True)
+@implements(np.diff, several=True)
 def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
     np.diff(np.zeros((1,) * np.ndim(a)), n, axis)  # raises for a bad n or axis
     if n and (prepend is not None or append is not None):
@@ -258,14 +258,14 @@ def where(condition: Any, *branches: Any) -> Any:
     return elementwise.where(condition, *branches)
 
 
-@implements(np.clip, composite=True)
+@implements(np.clip, several=True)
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
     a = a if low is None else np.maximum(a, low)
     return a if high is None else np.minimum(a, high)
 
 
-@implements(np.round, np.around, composite=True)
+@implements(np.round, np.around, several=True)
 def round_to(a: Any, decimals: int = 0) -> Any:
     scale = 10.0 ** abs(operator.index(decimals))  # exact, where 0.1 would not be
     return np.rint(a * scale) / scale if decimals >= 0 else np.rint(a / scale) * scale

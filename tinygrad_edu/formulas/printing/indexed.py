@@ -102,7 +102,7 @@ class Indexed(Text):
             case "diag":
                 entry = self.within(self._at(parts[0], at[:1]), POWER)
                 return Ink(f"[{at[0]} = {at[1]}] {entry}", PRODUCT)
-            case "softmax":
+            case "softmax" if parts[1] == (len(at) - 1,):
                 return Ink(f"softmax({Text(self.names).write(parts[0])})_{''.join(at)}")
         if term.head in ("sum", "error", "number") or (term.op and term.op.elementwise):
             text, hold = super().spell(term)

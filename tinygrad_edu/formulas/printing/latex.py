@@ -5,7 +5,7 @@ from typing import Any
 
 from ...ops.source import literal, subscript
 from ..matrices import without_ones
-from ..terms import ONE, Expr, Term, is_expr, shape_of
+from ..terms import ONE, Expr, Shape, Term, is_expr, shape_of
 from .layout import ATOM, POWER, PRODUCT, SUM, Ink, Layout
 from .text import CONSTANTS
 
@@ -86,7 +86,7 @@ class Latex(Layout):
         if len(columns) == 1 and all(len(term.shape) != 1 for term, _ in factors):
             # Scaling the rows of a matrix is a product with a diagonal matrix.
             rest = [pair for pair in factors if pair is not columns[0]]
-            rows = rf"\mathrm{{diag}}{self.parenthesise(columns[0][1].text)}"
+            rows = rf"\mathrm{{diag}}{self.parenthesise(self.write(columns[0][0].parts[0]))}"
             return self._join(text + r" \, " * bool(text) + rows, rest, False)
         for term, ink in factors:
             bare = (
@@ -101,10 +101,11 @@ class Latex(Layout):
             text, seen = text + gap * bool(text) + piece, seen or bool(term.shape)
         return text or "1"
 
-    def power(self, base: Ink, exponent: Any) -> Ink:
+    def power(self, base: Ink, exponent: Any, shape: Shape = ()) -> Ink:
         if exponent == ONE / 2:
             return Ink(rf"\sqrt{{{base.text}}}", POWER)
-        return Ink(f"{self.within(base, ATOM)}^{{{self.write(exponent)}}}", POWER)
+        entrywise = r"\odot " if len(shape) > 1 else ""  # or it would be a matrix power
+        return Ink(f"{self.within(base, ATOM)}^{{{entrywise}{self.write(exponent)}}}", POWER)
 
     def exp(self, exponent: Expr) -> Ink:
         text = self.write(exponent)
@@ -143,7 +144,7 @@ class Latex(Layout):
             case "solve":
                 return Ink(rf"{self.power(x, -ONE).text} \, {self.within(last, POWER)}", PRODUCT)
             case "power":
-                return self.power(x, parts[1])
+                return self.power(x, parts[1], term.shape)
             case "total":
                 every = len(parts[1]) == len(shape_of(parts[0]))
                 axis = "" if every else rf"_{{\mathrm{{axis}}\ {','.join(map(str, parts[1]))}}}"
@@ -161,6 +162,8 @@ class Latex(Layout):
                     if parts[0] == 1
                     else Ink(rf"{self.within(x, PRODUCT)} \odot {ones}", PRODUCT)
                 )
+            case "reshape" if _is_column(term):
+                return Ink(rf"{self.within(x, POWER)} \, \mathbf{{1}}^{{\top}}", PRODUCT)
             case "reshape" if without_ones(shape_of(parts[0])) == without_ones(term.shape):
                 return x
             case "index":
@@ -175,6 +178,8 @@ class Latex(Layout):
                 return x
             case "max" | "min" | "norm" | "logsumexp":
                 inks = inks[:1] + [Ink(escape(f"axis={parts[1]}"))] * bool(term.shape)
+            case "softmax" | "log_softmax" if parts[1] != (len(term.shape) - 1,):
+                inks = [x, Ink(escape(f"axis={parts[1]}"))]
             case "softmax" | "log_softmax" | "one_hot" | "heaviside":
                 inks = inks[:1]
             case _ if head in RELATIONS:

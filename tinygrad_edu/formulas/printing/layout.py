@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from ..terms import Expr, Term, children, is_a, is_risky, product, split
+from ..terms import Expr, Shape, Term, children, is_a, is_risky, product, split
 
 COMPARISON, SUM, PRODUCT, POWER, ATOM = range(5)  # how tightly a piece of text holds together
 
@@ -55,7 +55,7 @@ class Layout:
             else:
                 ours = term is not expr and self._turns(term)
                 ink = self.sum(_plus_first(term.parts)) if ours else self.term(term)
-                ink = ink if abs(exponent) == 1 else self.power(ink, abs(exponent))
+                ink = ink if abs(exponent) == 1 else self.power(ink, abs(exponent), term.shape)
                 (above if exponent > 0 else below).append((term, ink))
         return self.product(number, above, below)
 
@@ -116,7 +116,7 @@ class Layout:
     ) -> Ink:
         raise NotImplementedError
 
-    def power(self, base: Ink, exponent: Any) -> Ink:
+    def power(self, base: Ink, exponent: Any, shape: Shape = ()) -> Ink:
         raise NotImplementedError
 
     def exp(self, exponent: Expr) -> Ink:

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from ...ops.source import OPERATORS, Closed, Code, literal, subscript, template
+from ...ops.source import OPERATORS, Closed, Code, fill, literal, subscript, template
 from ..matrices import without_ones
-from ..terms import ONE, Expr, Term, is_expr, is_mask, shape_of
+from ..terms import ONE, Expr, Shape, Term, is_expr, is_mask, shape_of
 from .layout import ATOM, COMPARISON, POWER, PRODUCT, SUM, Ink, Layout
 
 CONSTANTS = {math.pi: "np.pi", math.e: "np.e", math.log(2): "np.log(2)", math.log(10): "np.log(10)"}
@@ -39,7 +39,7 @@ class Text(Layout):
         bare = term.head == "matmul" and only_array and bool(term.shape)
         return self.within(ink, PRODUCT if bare else POWER)
 
-    def power(self, base: Ink, exponent: Any) -> Ink:
+    def power(self, base: Ink, exponent: Any, shape: Shape = ()) -> Ink:
         if exponent == ONE / 2:
             return Ink(f"{self.prefix}sqrt({base.text})")
         return Ink(f"{self.within(base, ATOM)}**{self.within(self.expr(exponent), ATOM)}", POWER)
@@ -105,13 +105,9 @@ class Text(Layout):
         if term.op.forward in OPERATORS:
             sides = (self.within(self.expr(x), ATOM if "bitwise" in head else SUM) for x in parts)
             return Ink(f" {OPERATORS[term.op.forward]} ".join(sides), COMPARISON)
-        text = (
-            template(term.op.forward)
-            .format(*codes)
-            .replace(" / ", "/")
-            .replace("np.absolute", "np.abs")
-        )
-        return Ink(text, PRODUCT if head == "sigmoid" else ATOM)
+        code = fill(template(term.op.forward), codes)
+        text = code.replace(" / ", "/").replace("np.absolute", "np.abs").replace(", 1/2)", ", 0.5)")
+        return Ink(text, ATOM if code.closed else COMPARISON)
 
 
 def _along(term: Term, axes: Any, keepdims: bool) -> str:

@@ -1,6 +1,7 @@
 """check: right formulas pass, wrong ones fail, and the usual mistakes are named."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -60,6 +61,15 @@ def logistic():
     E = -(t * np.log(y) + (1 - t) * np.log(1 - y)).sum()
     tg.label(locals())
     return E
+
+
+def classifier():
+    X, T, W, b = numbers(4, 2), np.eye(3)[[0, 1, 2, 1]], Value(numbers(2, 3)), Value(np.zeros(3))
+    Z = X @ W + b
+    P = softmax(Z)
+    L = -(T * np.log(P)).sum() / 4
+    tg.label(locals())
+    return L
 
 
 def decay():
@@ -199,12 +209,48 @@ MISTAKES = [
         lambda U, V, z, h: V.T @ (U * (z > 0)) * (h >= 0),
         "a factor is missing: the slope from a to h",
     ),
+    (
+        rectified,
+        "a",
+        lambda U, V, z, h: V.T @ (U * (z > 0)) * h,
+        "it uses h in place of the slope from a to h",
+    ),
+    (
+        classifier,
+        "W",
+        lambda X, P, T: X.T @ ((P - T) * P * (1 - P)) / 4,
+        "it has an extra factor: P*(1 - P)",
+    ),
+    (
+        classifier,
+        "Z",
+        lambda P, T: -T / P * P * (1 - P) / 4,
+        "it takes P*(1 - P) for the whole step from Z to P",
+    ),
+    (
+        classifier,
+        "b",
+        lambda P, T: (P - T).sum() / 4,
+        "it sums over the entries, where each needs its own slope",
+    ),
+    (
+        classifier,
+        "b",
+        lambda P, T: (P - T).sum(1) / 4,
+        "it sums over axis 1, where the batch lies along axis 0",
+    ),
+    (
+        classifier,
+        "b",
+        lambda dZ: dZ.mean(0),
+        "it is 4 times too small (L adds up 4 terms: a mean where L takes a sum?)",
+    ),
     # None of the usual mistakes fits these.
     (neuron, "w", lambda x, t, y: x + t + y, ""),
     (neuron, "w", lambda x, t, y: abs(x) * y * (1 - y) * (y - t), ""),
     (neuron, "w", lambda x, t, y: -abs(x) * y * (1 - y) * abs(y - t), ""),
     (neuron, "w", lambda x, t, y: np.sqrt(x) ** 2 * y * (1 - y) * (y - t), ""),
-    (neuron, "w", lambda: 0, ""),
+    (classifier, "b", lambda: 0, ""),
     (neuron, "w", lambda: np.nan, ""),
     (batch, "w", lambda X, y: 0.4 * X.T @ (y - 1), ""),
 ]
@@ -236,6 +282,23 @@ def test_the_first_wrong_step_going_backward_is_named():
     verdicts = [(x.name, x.verdict) for x in report.findings]
     assert verdicts == [("dE/dy", "pass"), ("dE/dz", "fail"), ("dE/dw", "fail")]
     assert "the first wrong step is dE/dz" in str(report)
+
+
+def test_claims_can_be_chained():
+    claims = {
+        "h": lambda d_y, V: d_y @ V.T,
+        "z": lambda delta_h: delta_h,
+        "W": lambda X, dz: X.T @ dz,
+        "V": lambda h, dy: h.T @ dy.T,
+    }
+    assert {
+        x.name: x.mistake for x in check(network(), claims).findings if x.verdict != "pass"
+    } == {
+        "dE/dV": "a transpose of dy is missing, or is one too many",
+        "dE/dz": "a factor is missing: 1 - h**2, the slope from z to h",
+    }
+    x, dx = Value(2.0, label="x"), Value(3.0, label="dx")
+    assert check(x * dx, {x: lambda dx: dx})  # a label comes first
 
 
 @pytest.mark.parametrize("scale", [1e-20, 1e-8, 1, 1e12])
@@ -302,7 +365,7 @@ def test_a_softmax_target_is_redrawn_as_one(t, words):
     report = check(E, {z: lambda p, t: p - t, W: lambda X, p, t: X.T @ (p - t)})
     assert report and words in str(report)
     assert check(E, {W: lambda X, p, t: (X**2).T @ (p - t)}).verdict == "fail"
-    today = t.copy()
+    today = t.tolist()
     assert check(E, {z: lambda p: p - today}).verdict == "fail"
 
 
@@ -370,6 +433,48 @@ def test_what_the_graph_cannot_see_is_never_called_a_mistake():
     assert check(E, {y: lambda y: t * y}).verdict == "fail"
 
 
+def test_a_claim_is_told_only_what_it_reads_from_outside():
+    X, T, W = numbers(2, 2), numbers(2, 2), Value(numbers(2, 2))
+    Z = X @ W
+    E = (T * Z**2).sum()
+    tg.label(locals())
+    assert "it reads Z from outside" in str(check(E, {W: lambda X, T: 2 * X.T @ (T * Z)}))
+
+
+def test_a_target_that_is_not_in_the_graph():
+    Z, y = Value(numbers(4, 3)), np.array([0, 1, 2, 1])
+    T, P = np.eye(3)[y], softmax(Z)
+    L = -np.log(P[np.arange(4), y]).sum()
+    tg.label(locals())
+    advice = "T is not part of L's graph: take y as a parameter, and write np.eye(3)[y] for T"
+    with pytest.raises(ValueError, match=re.escape(advice)):
+        check(L, {Z: lambda P, T: P - T})
+    report = check(L, {Z: lambda P: P - T})
+    assert report.verdict == "inconclusive" and advice in str(report)
+    assert check(L, {Z: lambda P, y: P - np.eye(3)[y]})
+
+
+def test_simple_forms_of_a_plain_array_follow_it():
+    t, y = np.array([0, 1]), Value([0.3, 0.6])
+    tg.label(locals())
+    E = (-t * np.log(y) + (t - 1) * np.log(1 - y)).sum()  # the graph never meets t itself
+    assert check(E, {y: lambda y, t: (y - t) / (y * (1 - y))})
+    assert not check(E, {y: lambda y, t: (y - t**2) / (y * (1 - y))})
+    assert check((t * y + (t - 1) * y**2).sum(), {y: lambda y, t: t + 2 * (t - 1) * y})
+
+    z, grade = Value(numbers(2, 3)), np.array([1, 3])
+    tg.label(z=z, grade=grade)
+    E = nn.cross_entropy(z, grade - 1, reduction="sum")
+    assert check(E, {z: lambda z, grade: softmax(z) - np.eye(3)[grade - 1]})
+
+
+def test_a_users_op_is_not_taken_for_the_built_in_of_its_name():
+    index = Op("index", lambda x, k: k * x, lambda g, y, x, k: g * k, None)
+    x, k = Value([1.0, 2.0]), np.array([0, 1])
+    tg.label(locals())
+    assert check(index(x, k).sum(), {x: lambda k: k**2}).verdict == "fail"
+
+
 def test_labels_that_clash_or_are_no_python_names():
     a, b, c = Value(1, label="w"), Value(2, label="w"), Value(3, label="θ[0]")
     E = a * b**2 * c
@@ -409,6 +514,9 @@ def test_the_graph_is_left_alone_and_may_have_moved_on():
     assert check(slope @ slope, {w: lambda w: 8 * w})
 
 
+CASES = 6
+
+
 @pytest.mark.parametrize(
     ("call", "words"),
     [
@@ -421,7 +529,10 @@ def test_the_graph_is_left_alone_and_may_have_moved_on():
         (lambda E: check(E, {"w": lambda *x: 1}), "spell out"),
         (lambda E: check(E, {"w": lambda x: None}), "returned None"),
         (lambda E: check(E, {"w": lambda x: "x"}), "not strings"),
-        (lambda E: check(E, {Value(1): lambda: 0}), "not computed from"),
+        (lambda E: check(E, {Value(1): lambda: 0}), "not computed from.*compute E again"),
+        (lambda E: check(E, {"w": lambda CASES: 0}), "CASES is a plain number: leave it out"),
+        (lambda E: check(E, {"w": lambda dw: dw}), "the very gradient"),
+        (lambda E: check(E, {2 * E: lambda: 0}), "wrong way round"),
         (lambda E: check(E, {E > 0: lambda: 0}), "have no gradient"),
         (lambda E: check(E, {}), "dict of claims"),
         (lambda E: check(E * np.ones(2), {"w": lambda: 0}), r"\.sum\(\)"),

@@ -38,7 +38,8 @@ def square(slope):
         (lambda x: np.log(1 + np.exp(-x)), [40, 1]),
         (lambda x: 1 - x.sigmoid(), [0, 20, 30, 36, 50]),
         (lambda x: {"a": x, "b": (x.sum(), x > 0)}, [1, 2]),
-        (lambda x: 3.0, 1),
+        (lambda x: x.relu(), -1),
+        (np.floor, 0.5),
     ],
 )
 def test_right_gradients_pass(f, at):
@@ -178,6 +179,56 @@ def test_a_hand_written_backward_function():
     assert gradcheck(lambda p: p["a"] ** 2, {"a": 3}, grad=lambda p: {"a": 2 * p["a"]})
 
 
+def test_a_function_that_ignores_its_parameter_is_not_passed_or_blamed():
+    A = X[:4]
+    for grad in (None, lambda W: 2 * X.T @ X @ W):
+        report = gradcheck(lambda W: ((X @ A) ** 2).sum(), A, grad=grad)
+        assert report.verdict == "inconclusive" and "does not change with W" in str(report)
+    assert gradcheck(lambda x: 3 * x, 1, order=2)  # though its gradient ignores x
+    assert gradcheck(lambda x: max(x, 0), -5, grad=lambda x: 1).verdict == "fail"
+
+
+def test_one_unused_input_among_several_is_pointed_out():
+    for grad, verdict in [(None, "pass"), (lambda a, b: (2 * a, 1), "fail")]:
+        report = gradcheck(lambda a, b: a**2, 1, 2, grad=grad)
+        assert report.verdict == verdict and "does not change with b" in str(report)
+        assert "does not change with a" not in str(report)
+
+
+@pytest.mark.parametrize("grad", [None, lambda Z, X, y: (Z, X, y)])
+@pytest.mark.parametrize("loss", [lambda Z, y: Z[np.arange(2), y].sum(), nn.cross_entropy])
+def test_labels_given_as_an_input_are_named(loss, grad):
+    counts, labels = np.array([[1, 2], [3, 4]]), np.array([1, 0])
+    with pytest.raises(TypeError, match=r"whole numbers in y, .* close over"):
+        gradcheck(lambda Z, X, y: loss(X @ Z, y), np.eye(2), counts, labels, grad=grad)
+
+
+def test_an_error_of_fs_own_is_not_put_down_to_whole_numbers():
+    with pytest.raises(IndexError):
+        gradcheck(lambda x: x[5], [1, 2])
+    with pytest.raises(TypeError, match="no derivative rule"):
+        gradcheck(lambda x: np.sinc(x), [1, 2])
+
+
+def test_a_function_that_returns_its_own_gradients():
+    def f(w, b):
+        return w @ w + b, (3 * w, 1)
+
+    assert "those gradients are not checked" in str(gradcheck(f, [1, 2], 3))
+    with pytest.raises(TypeError, match=r"loss alone.*f\(\*p\)\[0\]"):
+        gradcheck(f, [1, 2], 3, grad=lambda *p: f(*p)[1])
+
+
+def test_a_hand_written_gradient_gets_plain_arrays():
+    def grad(w):
+        w[w < 0] = 0
+        return 2 * w
+
+    w = Value([1.0, -2.0])
+    assert gradcheck(lambda w: (w.relu() ** 2).sum(), w, grad=grad)
+    assert w.data.tolist() == [1, -2]
+
+
 def test_second_order_catches_what_first_order_cannot():
     cut = Op("cube", lambda x: x**3, lambda g, y, x: 3 * g * x * tg.ops.elementwise.detach(x))
     assert gradcheck(cut, 2)
@@ -272,7 +323,9 @@ STALE = W * 2
         (lambda: gradcheck(np.sin, 1, grad=0.5), "not its result"),
         (lambda: gradcheck(np.sin, [1, 2], grad=lambda x: np.cos(x)), "incoming gradient"),
         (lambda: gradcheck(np.sin, [1, 2], grad=np.cos), "incoming gradient"),
-        (lambda: gradcheck(lambda a, b: a * b, 1, 2, grad=lambda a, b: b), "for each input"),
+        (lambda: gradcheck(lambda a, b: a * b, 1, 2, grad=lambda a, b: b), r"\(a, b\).*ed 1"),
+        (lambda: gradcheck(lambda w: w @ w, W, grad=lambda w: (w @ w, 2 * w)), "returned 2"),
+        (lambda: gradcheck(lambda p: p["a"], {"a": 1}, grad=lambda p: {"da": 1}), "keys"),
     ],
 )
 def test_bad_input_names_the_way_out(call, words):

@@ -1,8 +1,7 @@
-"""A claimed gradient: finding what its names mean, and deciding whether it is wrong at a point."""
+"""A claimed gradient: running it, and deciding whether it is wrong at a point."""
 
 import inspect
 from collections.abc import Callable, Mapping
-from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -10,38 +9,11 @@ import numpy as np
 from ..engine.data import as_array
 from ..engine.graph import history
 from ..engine.node import Node, raw
+from .names import gradient_named, has_numbers, labelled, node_for, outer_variables
 from .points import Points
 from .replay import Graph, Run
-from .report import listing
 
 RELATIVE = 1e-6  # two numbers that are this close agree
-
-
-def labelled(graph: Graph, name: str) -> Node:
-    """The one node with this label."""
-    found = [x for x in graph.nodes if x.label == name]
-    way_out = "name a Value by making it a default, as in `lambda a=my_value: ...`"
-    if len(found) > 1:
-        raise ValueError(
-            f"{len(found)} Values in the graph are labelled {name!r}: relabel one, or {way_out}"
-        )
-    if not found:
-        labels = list(dict.fromkeys(x.label for x in graph.nodes if x.label))
-        odd = f" Where a label is no Python name, {way_out}." * any(
-            not x.isidentifier() for x in labels
-        )
-        raise ValueError(
-            f"nothing in the graph is labelled {name!r}. "
-            + (f"Its labels are {listing(labels, 40)}." if labels else "It has no labels.")
-            + " Call label(locals()) once E is computed, and wrap in Value(...) any plain number, "
-            "or any array that NumPy works on before it meets a Value." + odd
-        )
-    return found[0]
-
-
-def _node_for(graph: Graph, x: Any) -> Node | None:
-    """The node that is this Value, or that copies this array."""
-    return next((n for n in graph.nodes if n is x or getattr(n, "source", n) is x), None)
 
 
 class Claim:
@@ -56,31 +28,42 @@ class Claim:
             )
         if node not in graph.users:
             raise ValueError(
-                f"E was not computed from {node.label or 'that Value'}: make the claim about the "
-                "very Value that went into E"
-            )
-        if not callable(formula):
-            raise TypeError(
-                "a claim is a function of labels, not its numbers at one point: write it as "
-                "{w: lambda x, t, y: ...}"
+                f"{graph.name} was not computed from {node.label or 'that Value'}. If you have "
+                f"made it anew, as by running its cell again, compute {graph.name} again"
             )
         self.graph, self.node, self.formula = graph, node, formula
         self.arguments: dict[str, Node] = {}
+        self.gradients: dict[str, Node] = {}  # parameters such as dz, for the true dE/dz
+        self._defaults: dict[str, Any] = {}
         labels = {x.label for x in graph.nodes}
         self._signature = inspect.signature(formula)
         for name, parameter in self._signature.parameters.items():
             if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
                 raise TypeError(f"a claim names each label that it needs: spell out {parameter}")
-            if (given := _node_for(graph, parameter.default)) is not None:
+            if (given := node_for(graph, parameter.default)) is not None:
                 self.arguments[name] = given
-            elif name in labels or parameter.default is parameter.empty:
-                self.arguments[name] = labelled(graph, name)
+            elif name not in labels and parameter.default is not parameter.empty:
+                self._defaults[name] = parameter.default
+            elif name not in labels and (given := gradient_named(graph, name)) is not None:
+                if given is node:
+                    raise ValueError(
+                        f"{name} is the very gradient that this claim must work out: start from "
+                        "that of a later step"
+                    )
+                self.gradients[name] = given
+            else:
+                self.arguments[name] = labelled(graph, name, formula)
         self.typical = 1.0  # the usual size of the true gradient; see `calibrate`
         self.returned: Any = None
 
+    def given(self, run: Run) -> dict[str, Any]:
+        """The numbers for the claim's parameters at a point."""
+        values = {name: run.value(x) for name, x in self.arguments.items()}
+        return values | {name: run.grad(x) for name, x in self.gradients.items()}
+
     def say(self, run: Run, swaps: Mapping[str, Any] = {}) -> Any:
         """What the claim gives at a point: an array, or the error that it raised."""
-        values = {name: run.value(x) for name, x in self.arguments.items()} | dict(swaps)
+        values = self.given(run) | dict(swaps)
         bound = self._signature.bind_partial()
         bound.arguments.update({name: x.copy() for name, x in values.items()})
         bound.apply_defaults()
@@ -92,17 +75,15 @@ class Claim:
             raise TypeError("a claim returned None: return the gradient")
         return as_array(raw(self.returned)).astype(float)
 
-    def captured(self) -> list[Node]:
-        """The graph's Values and arrays that the claim reads from outside, at today's numbers."""
-        seen = list(history(self.returned)) if isinstance(self.returned, Node) else []
-        if inspect.isfunction(self.formula):
-            codes = [self.formula.__code__]
-            for code in codes:
-                codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
-            seen += [self.formula.__globals__.get(n) for code in codes for n in code.co_names]  # type: ignore[misc]
-            seen += inspect.getclosurevars(self.formula).nonlocals.values()
-        found = (_node_for(self.graph, x) for x in seen)
-        return list(dict.fromkeys(x for x in found if x is not None))
+    def captured(self) -> dict[str, Any]:
+        """The Values and arrays that the claim reads from outside, and so at today's numbers."""
+        variables = outer_variables(self.formula) | self._defaults
+        found = {name: x for name, x in variables.items() if has_numbers(x)}
+        if isinstance(self.returned, Node):  # it may have reached a Value by way of a model, say
+            for x in history(self.returned, stop=self.graph.users):
+                if x in self.graph.users and all(x is not seen for seen in found.values()):
+                    found[x.label or "an unlabelled Value"] = x
+        return found
 
     def calibrate(self, runs: list[Run]) -> None:
         """Learn the gradient's usual size, so that a tiny one is held to a tiny tolerance."""

@@ -1,5 +1,6 @@
 """`check`: a formula for a gradient, held to the graph at many points."""
 
+import inspect
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -8,12 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from ..display import summary
 from ..engine import Value
 from ..engine.gradients import require_values
+from ..engine.graph import by_age, history
 from ..engine.node import Node
 from ..engine.state import complaints, refuse_in_jit, setting
 from .claims import Claim
 from .mistakes import diagnose
+from .names import node_for, not_in_graph
 from .points import Points
 from .replay import Graph, Point, Run
 from .report import Finding, Report, entry_of, listing
@@ -27,6 +31,7 @@ def check(E: Value, claims: Mapping[Any, Callable[..., Any]]) -> Report:
     The graph is replayed on numbers that Hypothesis draws, so a formula that is right only at
     today's numbers fails. A key is a Value, leaf or intermediate, or its label. To use a Value
     whose label is shared, or is no Python name, make it a default: `lambda a=theta: 2 * a`.
+    A parameter dz, d_z or delta_z is given the true gradient of z, so claims can be chained.
 
     >>> from tinygrad_edu import Value
     >>> w, x = Value(0.5, label="w"), Value(1.0, label="x")
@@ -41,20 +46,39 @@ def check(E: Value, claims: Mapping[Any, Callable[..., Any]]) -> Report:
         It does agree at today's numbers.
     """
     refuse_in_jit("check", "call it outside")
-    require_values(E)
-    if E.size != 1:
-        raise ValueError(f"E must be one number, but has shape {E.shape}: take its .sum()")
-    if not isinstance(claims, Mapping) or not claims:
-        raise TypeError("check takes a dict of claims: check(E, {w: lambda x, t, y: ...})")
-    graph = Graph(E)
+    _require_claims(E, claims)
+    graph = Graph(E, [name for f in claims.values() for name in inspect.signature(f).parameters])
     backward = [Claim(graph, key, formula) for key, formula in claims.items()]
-    backward.sort(key=lambda claim: -claim.node._serial)
+    backward.sort(key=lambda claim: by_age(claim.node), reverse=True)
     with setting(complaints, []), np.errstate(all="ignore"):  # many points will be out of domain
         findings, notes = _mark(graph, backward)
     wrong = [finding.name for finding in findings if finding.verdict == "fail"]
     if wrong and len(findings) > 1:
         notes.insert(0, f"Going backward, the first wrong step is {wrong[0]}.")
     return Report("check", findings, notes)
+
+
+def _require_claims(E: Value, claims: Mapping[Any, Any]) -> None:
+    require_values(E)
+    if not isinstance(claims, Mapping) or not claims:
+        raise TypeError("check takes a dict of claims: check(E, {w: lambda x, t, y: ...})")
+    for key, formula in claims.items():
+        is_later = isinstance(key, Value) and key.differentiable and by_age(key) > by_age(E)
+        if is_later and E in set(history(key)):
+            loss, w = key.label or "E", E.label or "w"
+            raise ValueError(
+                f"{loss} is computed from {w}, so they are the wrong way round: write "
+                f"check({loss}, {{{w}: ...}})"
+            )
+        if not callable(formula):
+            raise TypeError(
+                "a claim is a function of labels, not its numbers at one point: write it as "
+                "{w: lambda x, t, y: ...}"
+            )
+    if E.size != 1:
+        raise ValueError(
+            f"{E.label or 'E'} must be one number, but has shape {E.shape}: take its .sum()"
+        )
 
 
 def _mark(graph: Graph, claims: list[Claim]) -> tuple[list[Finding], list[str]]:
@@ -135,15 +159,16 @@ class Marker:
         return [claim for claim, wrong in answers.items() if wrong]
 
     def _title(self, claim: Claim) -> str:
-        return f"d{self.graph.root.label or 'E'}/d{claim.node.label or '(unlabelled)'}"
+        return f"d{self.graph.name}/d{claim.node.label or '(unlabelled)'}"
 
     def _survival(self, claim: Claim) -> Finding:
         count = sum(other is claim for other, _ in self.agreed)
         if count >= ENOUGH:
             return Finding(self._title(claim), "pass", [f"right at all {count} points tried"])
+        E = self.graph.name
         text = (
-            f"inconclusive: only {count} of the points tried were inside E's domain and clear of "
-            "kinks and round-off. Build E at numbers well inside its domain"
+            f"inconclusive: only {count} of the points tried were inside {E}'s domain and clear of "
+            f"kinks and round-off. Build {E} at numbers well inside its domain"
         )
         return Finding(self._title(claim), "inconclusive", [text])
 
@@ -154,7 +179,9 @@ class Marker:
         said, truth = claim.say(run), run.grad(claim.node)
         shown = self._shown(claim, run)
         lines = [f"wrong: {mistake}" if mistake else "wrong"]
-        lines += _wrapped([f"{name} = {_short(x)}" for name, x in shown.items()])
+        lines += _wrapped(
+            [f"{name} = {summary(x, digits=6, most=16)}" for name, x in shown.items()]
+        )
         finding = Finding(self._title(claim), "fail", lines, mistake=mistake, counterexample=shown)
         if isinstance(said, Exception):
             lines.append(f"the claim raises {type(said).__name__}: {str(said).strip()}")
@@ -172,18 +199,25 @@ class Marker:
         if self.today is None or claim.is_wrong(self.points, self.today) is not False:
             return finding
         lines.append("It does agree at today's numbers.")
-        if outside := [
-            x for x in claim.captured() if x in self.points.drawn or x in self.graph.calls
-        ]:
-            names = listing(x.label or "an unlabelled Value" for x in outside)
-            return _doubted(finding, f"it reads {names} from outside: make that a parameter")
+        reason = self._excuse(claim)
+        return _doubted(finding, reason) if reason else finding
+
+    def _excuse(self, claim: Claim) -> str:
+        """Why a claim that agrees today may be right, though it disagrees at other points."""
+        redrawn = []
+        for name, x in claim.captured().items():
+            if (node := node_for(self.graph, x)) is None:
+                return not_in_graph(self.graph, name, x)
+            if node in self.points.drawn or node in self.points.derived or node in self.graph.calls:
+                redrawn.append(name)
+        if redrawn:
+            return f"it reads {listing(redrawn)} from outside: make that a parameter"
         if any(map(self.points.may_follow_values, self.points.unlabelled)):
-            reason = (
+            return (
                 "the graph holds a fixed mask or detached numbers, which may belong to today's "
                 "point alone. Compute masks from Values, as z > 0, and not from .data"
             )
-            return _doubted(finding, reason)
-        return finding
+        return ""
 
     def _shown(self, claim: Claim, run: Run) -> dict[str, Any]:
         """The numbers that were drawn, then the others that the claim was given."""
@@ -194,7 +228,7 @@ class Marker:
         for x in sorted(names, key=lambda x: names[x] == "unlabelled"):
             uses[name := names[x]] += 1
             shown[name if uses[name] == 1 else f"{name} #{uses[name]}"] = run.value(x).copy()
-        return shown
+        return shown | {name: run.grad(x).copy() for name, x in claim.gradients.items()}
 
 
 def _wrapped(items: list[str]) -> list[str]:
@@ -208,15 +242,3 @@ def _wrapped(items: list[str]) -> list[str]:
         else:
             lines[-1:] = [f"{lines[-1]},", f"   {item}"]
     return lines
-
-
-def _short(x: Any) -> str:
-    if x.size > 16:
-        return f"an array of shape {x.shape}"
-    return (
-        f"[{', '.join(map(_short, x))}]"
-        if x.ndim
-        else str(x)
-        if x.dtype == bool
-        else f"{x + 0:.6g}"
-    )

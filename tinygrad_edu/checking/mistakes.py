@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.backward import backpropagate, contributions
-from ..engine.graph import backward_order, between, history
+from ..engine.backward import backpropagate, contributions, run_rules
+from ..engine.graph import backward_order, between, by_age, history
 from ..engine.node import Node
 from ..engine.shares import fit
 from ..ops import elementwise
 from .claims import Claim
-from .replay import Run
+from .replay import Run, built_in
 from .report import factor_in_words
 
 # The slopes that students know by heart, as functions of a stage's output y.
@@ -25,6 +25,7 @@ SLOPES: dict[str, Callable[[Any], Any]] = {
     "{y}*(1 - {y})": lambda y: y * (1 - y),
     "1 - {y}**2": lambda y: 1 - y**2,
 }
+SUMS = built_in("sum", "mean")
 EFFORT = 100_000  # guesses times nodes: a large graph gets fewer guesses
 
 Shares = list[tuple[Node, Any]]
@@ -36,19 +37,20 @@ class Guess(NamedTuple):
     words: str
     claimed: Callable[[Run], Any]
     expected: Callable[[Run], Any]
+    may_be_zero: bool = False  # p - t adds up to 0 in each row, and so does any sum too many
 
 
 def diagnose(claim: Claim, runs: list[Run]) -> str:
     """The mistake that explains the claim at all these points, or "" if none does."""
     guesser = Guesser(claim, runs)
-    sums = [c for c in claim.graph.calls.values() if c.op.name in ("sum", "mean") and c.output.size]
+    sums = [c for c in claim.graph.calls.values() if c.op in SUMS and c.output.size]
     lengths = [n for c in sums for n in (*c.args[0].shape, c.args[0].size // c.output.size)]
     inexact = ""
     for guess in islice(guesser.guesses(), max(EFFORT // len(claim.graph.nodes), 10)):
         factor = _proportion(claim, guess, runs)
         if factor is None:
             continue
-        off = factor_in_words(factor, lengths)
+        off = factor_in_words(factor, lengths, claim.graph.name)
         if bool(guess.words) != bool(off):  # one mistake explains it: look no further
             return guess.words or off
         inexact = inexact or (off and f"{guess.words}. Besides that, {off}")
@@ -69,6 +71,8 @@ def _proportion(claim: Claim, guess: Guess, runs: list[Run]) -> float | None:
                 return None
         if not np.all(abs(a / (factor or 1) - b) <= 2 * claim.tolerance(b)):
             return None
+    if guess.may_be_zero and not telling and len(runs) >= 3:
+        return 1
     return factor if telling >= 3 else None
 
 
@@ -82,7 +86,8 @@ class Guesser:
 
     def guesses(self) -> Iterator[Guess]:
         plain = [Guess("", self.claimed, self.truth)]
-        return chain(plain, self.shapes(), self.slopes(), self.arguments(), self.paths())
+        slopes = chain(self.slopes(), self.stray_slopes())
+        return chain(plain, self.shapes(), slopes, self.arguments(), self.paths())
 
     def claimed(self, run: Run) -> Any:
         return self.said[run]
@@ -90,8 +95,8 @@ class Guesser:
     def truth(self, run: Run) -> Any:
         return run.grad(self.claim.node)
 
-    def truth_times(self, factor: Callable[[Any], Any], run: Run) -> Any:
-        return self.truth(run) * factor(run.value(self.claim.node))
+    def truth_times(self, factor: Callable[[Run], Any], run: Run) -> Any:
+        return self.truth(run) * factor(run)
 
     def name(self, node: Node) -> str:
         call = self.graph.calls.get(node)
@@ -122,16 +127,42 @@ class Guesser:
                     yield repaired(words, partial(np.sum, axis=axes))
         if want and not have:
             words = "it sums over the entries, where each needs its own slope"
-            yield Guess(words, self.claimed, lambda run: self.truth(run).sum())
+            computed = bool(self.claim.arguments or self.claim.gradients)  # not `lambda: 0`
+            yield Guess(words, self.claimed, lambda run: self.truth(run).sum(), computed)
+        if want and have and self.claim.node is not self.graph.root:
+            yield from self.wrong_axes(have)
+
+    def wrong_axes(self, have: tuple[int, ...]) -> Iterator[Guess]:
+        """A bias gets a share from each case. Add those up along some other axis."""
+        bias, (y, *others) = self.claim.node, self.graph.users[self.claim.node]
+        call, shape = self.graph.calls[y], y._data.shape
+        if others or not call.op.elementwise or shape == bias._data.shape:
+            return
+        padded = (1,) * (len(shape) - bias._data.ndim) + bias._data.shape
+        batch = [axis for axis, n in enumerate(shape) if n != padded[axis]]
+
+        def summed(axis: int, run: Run) -> Any:
+            now: Any = run.copies[y].call
+            place = [i for i in call.parents if call.inputs[i] is bias]
+            (share,) = run_rules(call.op, place, run.grad(y), now.output, now.args)
+            return np.broadcast_to(share, shape).sum(axis).reshape(have)
+
+        for axis, n in enumerate(shape):
+            if len(batch) == 1 and axis not in batch and np.prod(have) * n == np.prod(shape):
+                words = f"it sums over axis {axis}, where the batch lies along axis {batch[0]}"
+                yield Guess(words, self.claimed, partial(summed, axis), may_be_zero=True)
 
     def arguments(self) -> Iterator[Guess]:
         def swapped(words: str, name: str, value: Callable[[Run], Any]) -> Guess:
             return Guess(words, lambda run: self.claim.say(run, {name: value(run)}), self.truth)
 
-        for name, x in self.claim.arguments.items():
+        def transposed(name: str, run: Run) -> Any:
+            return self.claim.given(run)[name].T
+
+        for name, x in (self.claim.arguments | self.claim.gradients).items():
             if x._data.ndim == 2:
                 words = f"a transpose of {name} is missing, or is one too many"
-                yield swapped(words, name, partial(lambda run, x: run.value(x).T, x=x))
+                yield swapped(words, name, partial(transposed, name))
         for name, x in self.claim.arguments.items():
             before = set(history(x))
             for other in self.graph.nodes:
@@ -175,7 +206,7 @@ class Guesser:
             ):
                 common = set.intersection(*({x} | sources.get(x, set()) for x in inputs))
                 sources[y] = {z for z in common if z.label or not sources.get(z)}
-                ends = sorted(sources[y] | (common & {*inputs}), key=lambda z: -z._serial)
+                ends = sorted(sources[y] | (common & {*inputs}), key=by_age, reverse=True)
                 pairs += [(z, y) for z in ends[:4] if z in self.path and y in self.path]
         return sorted(pairs, key=lambda pair: (not pair[1].label, not pair[0].label))
 
@@ -185,13 +216,16 @@ class Guesser:
             if np.ptp([slope(run) for run in self.runs]) < 1e-9:
                 continue  # a constant factor, and already tried
             factor = f"the slope from {self.name(z)} to {self.name(y)}"
-            others = {}
+            others: dict[str, Callable[[Run], Any]] = {}
             for form, known in SLOPES.items() if y.label else ():
                 text = form.format(y=y.label)
                 if all(np.allclose(slope(run), known(run.value(y))) for run in self.runs):
                     factor = f"{text}, {factor}"
                 else:
                     others[text] = partial(_of, known, y)
+            for x in (y, z):  # such as h for the mask h > 0
+                if x.label and not all(np.allclose(slope(run), run.value(x)) for run in self.runs):
+                    others[x.label] = partial(Run.value, node=x)
             instead = partial(_with_slope, z, y)
             yield self.mutated(f"a factor is missing: {factor}", y, partial(instead, lambda run: 1))
             yield self.mutated(f"it has an extra factor: {factor}", y, partial(_times, y, slope))
@@ -207,13 +241,24 @@ class Guesser:
                     if call.inputs[i] in self.path and isinstance(call.inputs[1 - i], Node):
                         words = f"a factor is missing: {self.name(call.inputs[1 - i])}"
                         yield self.mutated(words, y, partial(_with_edge, y, i, 1))
-        for y in self.path:
-            for form, known in SLOPES.items() if y.label else ():
-                words = f"it has an extra factor: {form.format(y=y.label)}"
-                if y is self.claim.node:
-                    yield Guess(words, self.claimed, partial(self.truth_times, known))
-                else:
-                    yield self.mutated(words, y, partial(_times, y, partial(_of, known, y)))
+
+    def stray_slopes(self) -> Iterator[Guess]:
+        """A slope known by heart, used where it does not belong: y*(1 - y) for a softmax, say."""
+        named = {x for x in self.path if x.label or x is self.claim.node}
+        for y in (x for x in self.path if x.label):
+            _, *earlier = backward_order(y, stop=named)
+            before = [z for z in earlier if z in named and z._data.shape == y._data.shape]
+            for form, known in SLOPES.items():
+                text, factor = form.format(y=y.label), partial(_of, known, y)
+                words = f"it has an extra factor: {text}"
+                for x in (y, *before):
+                    if x is self.claim.node:
+                        yield Guess(words, self.claimed, partial(self.truth_times, factor))
+                    else:
+                        yield self.mutated(words, x, partial(_times, x, factor))
+                for z in before:
+                    words = f"it takes {text} for the whole step from {self.name(z)} to {y.label}"
+                    yield self.mutated(words, y, partial(_with_slope, z, y, factor))
 
     def paths(self) -> Iterator[Guess]:
         calls = self.graph.calls

@@ -11,7 +11,7 @@ from ..engine import Value
 from ..engine.state import complaints, recording, refuse_in_jit, setting
 from .differences import SHARP, Estimate, estimate, has_kink, refutation, steps_for
 from .report import SEVERITY, Finding, Report, Verdict, entry_of, factor_in_words, listing
-from .subject import Subject, bind, uneven
+from .subject import ONE_AT_A_TIME, Subject, bind, uneven
 
 MOST_ENTRIES = 64  # a larger input is checked along random directions
 EPS = np.finfo(float).eps
@@ -62,12 +62,17 @@ def gradcheck(
     ):
         for level in range(1, order + 1):
             subject = Subject(run, leaves, rng)
-            found = _examine(subject, grad, rng)
+            found = _examine(subject, grad, rng, may_be_constant=level > 1)
             findings += [
                 replace(x, name=f"{x.name}, order {level}") if level > 1 else x for x in found
             ]
             if subject.row.size > 1 and any(x.claimed is not None for x in found):
                 notes = ["Slopes are those of a randomly weighted sum of the outputs."]
+            if order == 1 and grad is None and subject.returns_gradients():
+                notes.append(
+                    f"If f returns (loss, gradients), those gradients are not checked: "
+                    f"{ONE_AT_A_TIME}."
+                )
             if any(x.verdict != "pass" for x in found):
                 notes += [text[0].upper() + text[1:] + "." for text in warnings[:1]]
                 break
@@ -76,7 +81,9 @@ def gradcheck(
     return Report("gradcheck", findings, notes)
 
 
-def _examine(subject: Subject, grad: Any, rng: np.random.Generator) -> list[Finding]:
+def _examine(
+    subject: Subject, grad: Any, rng: np.random.Generator, may_be_constant: bool
+) -> list[Finding]:
     names = subject.inputs.names
 
     def undecided(reason: str) -> list[Finding]:
@@ -88,10 +95,16 @@ def _examine(subject: Subject, grad: Any, rng: np.random.Generator) -> list[Find
     random = "it is not deterministic. Seed its random numbers inside it, or draw them outside"
     if not _repeats(subject):
         return undecided(random)
+    unused = {x for x in names if not may_be_constant and subject.ignores(x)}
+    if len(unused) == len(names):
+        return undecided(
+            f"it does not change with {listing(names.values())}. Compute it from its parameters, "
+            "and not from variables outside"
+        )
     steepest = max(abs(g[np.isfinite(g)]).max(initial=0) for g in map(np.asarray, claims))
     source = "backward" if grad is None else "grad"
     findings = [
-        Probe(subject, leaf, claimed, steepest).finding(names[leaf], source, rng)
+        Probe(subject, leaf, claimed, steepest, leaf in unused).finding(names[leaf], source, rng)
         for leaf, claimed in zip(names, claims)
         if leaf.size
     ]
@@ -121,8 +134,10 @@ class Result:
 class Probe:
     """The check of one input."""
 
-    def __init__(self, subject: Subject, leaf: Value, claimed: Any, steepest: float) -> None:
-        self.subject, self.leaf, self.steepest = subject, leaf, steepest
+    def __init__(
+        self, subject: Subject, leaf: Value, claimed: Any, steepest: float, unused: bool
+    ) -> None:
+        self.subject, self.leaf, self.steepest, self.unused = subject, leaf, steepest, unused
         self.shape, self.claimed = np.shape(claimed), np.ravel(claimed)
         self.x = np.ravel(subject.point[leaf])
         # A step is scaled to its entry, but an entry near zero goes by its neighbours.
@@ -155,10 +170,12 @@ class Probe:
         ]
         for reason in dict.fromkeys(r.reason for r in results if r.reason):
             entries = [r.position for r in results if r.reason == reason and r.position is not None]
-            corners = self.subject.corners() if reason == KINK else []
-            lines.append(
-                reason + self._at(entries) + (f"; f uses {listing(corners)}" * bool(corners))
-            )
+            line = reason + self._at(entries)
+            if reason == KINK and (corners := self.subject.corners()):
+                line += f"; f uses {listing(corners)}"
+            lines.append(line)
+        if self.unused:
+            lines.append(f"f does not change with {name}. Does it use an outer variable instead?")
         mistake = self._mistake(results, source) if worst.verdict == "fail" else ""
         lines += [mistake] if mistake else []
         entry = None if worst.position is None else entry_of(worst.position, shape)
@@ -202,12 +219,12 @@ class Probe:
                 direction *= np.where(self.x, abs(self.x) / self.scales, 1)
                 result = self.judge(direction, steps_for(scale))
             if result.verdict != "pass":
-                culprit = self.entry(self.narrow(direction, result))
+                culprit = self.entry(self.locate(direction, result))
                 return [*results, result if culprit.verdict == "pass" else culprit]
             results.append(result)
         return results
 
-    def narrow(self, direction: Any, result: Result) -> int:
+    def locate(self, direction: Any, result: Result) -> int:
         """Halve the direction again and again, keeping the half that holds more of the trouble."""
 
         def trouble(low: int, high: int) -> float:
@@ -238,7 +255,9 @@ class Probe:
     def judge(self, direction: Any, steps: list[float]) -> Result:
         claimed = float(self.claimed @ direction)
         size = float(abs(self.claimed).max())
-        slack = 1e-5 * max(size, abs(claimed)) if self.subject.narrow else 1e-8 * abs(claimed)
+        slack = (
+            1e-5 * max(size, abs(claimed)) if self.subject.float32_gradient else 1e-8 * abs(claimed)
+        )
         first = self.measure(direction, steps[0])
         if first.allows(claimed, slack) and first.error < SHARP / 100 * abs(claimed):
             return Result("pass", claimed, first)

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..engine.data import frozen
+from ..engine.derived import forms_of
 from ..engine.graph import history
 from ..engine.node import Node
 from ..ops import elementwise, shapes
-from .replay import EXPONENTIAL, Graph, Point
+from .replay import EXPONENTIAL, Graph, Point, built_in
 from .report import listing
 
 
@@ -31,13 +32,11 @@ STYLES = ["any", "alike", "mixed", "any", "near", "wide", "mixed"]
 HEAD = 3  # the style, then two bytes of seed for whatever has no bytes of its own
 MOST_SPELT = 48
 LARGE = 64
-PASSES_ON = (
-    "reshape",
-    "index",
-    "transpose",
-    "detach",
-    "astype",
-)  # a class is still one after these
+
+PASSES_ON = built_in("reshape", "index", "transpose", "detach", "astype")  # a class stays a class
+TAKES_INDICES = built_in("index", "cross_entropy")
+COMPARES = built_in("equal", "not_equal")
+LOGARITHMS = built_in("log", "log_softmax", "logsumexp")
 
 
 class Points:
@@ -48,20 +47,29 @@ class Points:
         constants = [x for x in today if not x.differentiable and not self._counts_rows(x)]
         data = {x: None for x in constants if x.label or x in named}  # a set that keeps its order
         # The graph does not see what NumPy does to plain arrays: to it `1 - t` is just another
-        # array. That one is common enough to recognise. Others cast doubt on a counterexample.
+        # array. The commonest forms are recognised. Others cast doubt on a counterexample.
         self.unlabelled = [
             x for x in constants if x not in data and (today[x].ndim or self.may_follow_values(x))
         ]
-        complements = {x: t for t in data for x in constants if _is_complement(today[x], today[t])}
+        derived = {
+            x: (t, *forms[0])
+            for t in data
+            for x in constants
+            if x is not t and (forms := forms_of(x._data, t._data))
+        }
         scalars = any(  # such as t.sum() or t[0]
             isinstance(x, np.number) for call in graph.calls.values() for x in call.inputs
         )
-        self.may_be_related = bool(data and (self.unlabelled or scalars or complements))
+        self.may_be_related = bool(data and (self.unlabelled or scalars or derived))
         self.kept = data if keep_data else {}
-        self.complements = {x: t for x, t in complements.items() if x not in data and not keep_data}
+        self.derived = {x: how for x, how in derived.items() if x not in data and not keep_data}
         self.drawn = {x: None for x in today if x.differentiable or (x in data and not keep_data)}
 
         self.choices = {x: found for x in self.drawn if (found := self._choices(x)) is not None}
+        for x, (t, offset, sign) in self.derived.items():
+            if (found := self._choices(x)) is not None:  # as for classes that count from 1
+                self.choices[x] = found
+                self.choices.setdefault(t, (sign * (1.0 * found - offset)).astype(today[t].dtype))
         self.targets = self._targets()
         self.spelt: dict[Node, slice] = {}
         self.length = HEAD
@@ -72,18 +80,20 @@ class Points:
 
     def may_follow_values(self, x: Node) -> bool:
         """Whether a constant looks like `z.data > 0`, or is what is left of a detached Value."""
-        detached = any(self.graph.calls[y].op is elementwise.detach for y, _ in self.graph.users[x])
+        detached = any(self.graph.calls[y].op is elementwise.detach for y in self.graph.users[x])
         return detached or self.graph.today[x].dtype == bool
 
     def _counts_rows(self, x: Node) -> bool:
         """Whether x is the `np.arange(n)` of `p[np.arange(n), labels]`, which is not data."""
-        data, calls = self.graph.today[x], self.graph.calls
-        return np.array_equal(data.ravel(), np.arange(data.size)) and all(
-            calls[y].op is shapes.index
-            and i == 1
-            and isinstance(calls[y].inputs[-1], Node)
-            and len(calls[y].inputs) > 2
-            for y, i in self.graph.users[x]
+        data, uses = self.graph.today[x], [self.graph.calls[y] for y in self.graph.users[x]]
+        if not uses or not np.array_equal(data.ravel(), np.arange(data.size)):
+            return False
+        return all(
+            call.op is shapes.index
+            and call.inputs[1] is x
+            and isinstance(call.inputs[-1], Node)
+            and len(call.inputs) > 2
+            for call in uses
         )
 
     def _choices(self, x: Node) -> Any:
@@ -94,15 +104,16 @@ class Points:
             return np.array([True, False])
         whole, reached = data.size and (data == np.round(data)).all(), [x]
         for node in reached if whole else []:
-            for user, i in graph.users[node]:
-                op = graph.calls[user].op
-                if node._data.dtype.kind in "iu" and i and op.name in ("index", "cross_entropy"):
+            for user in graph.users[node]:
+                op, is_first = graph.calls[user].op, graph.calls[user].inputs[0] is node
+                if node._data.dtype.kind in "iu" and op in TAKES_INDICES and not is_first:
                     return self._indices(x)
-                tested = op.name in ("equal", "not_equal") or (op is elementwise.where and not i)
+                tested = op in COMPARES or (op is elementwise.where and is_first)
                 if tested and (not x.differentiable or np.isin(data, [-1, 0, 1]).all()):
                     return np.union1d(data, [0, 1] if data.min() >= 0 else [-1, 1])
-                if op.name in PASSES_ON or user._data.dtype.kind in "iu":
-                    reached += [user] * all(user is not seen for seen in reached)
+                passed_on = op in PASSES_ON or user._data.dtype.kind in "iu"
+                if passed_on and all(user is not seen for seen in reached):
+                    reached.append(user)
         return None
 
     def _indices(self, x: Node) -> Any:
@@ -120,9 +131,9 @@ class Points:
         The usual answer, p - t, is true only of such targets. An input that happens to sum to 1
         gets no such favour: a target is what comes after the softmax, and does not go into it.
         """
-        ops = {node: call.op.name for node, call in self.graph.calls.items()}
-        exponentials = [node for node, name in ops.items() if name in EXPONENTIAL]
-        if not exponentials or {"log", "log_softmax", "logsumexp"}.isdisjoint(ops.values()):
+        ops = {node: call.op for node, call in self.graph.calls.items()}
+        exponentials = [node for node, op in ops.items() if op in EXPONENTIAL]
+        if not exponentials or LOGARITHMS.isdisjoint(ops.values()):
             return {}
         before, targets = set(history(*exponentials)), {}
         for x in self.drawn:
@@ -180,8 +191,9 @@ class Points:
         return self._finish(moved)
 
     def _finish(self, point: dict[Node, Any]) -> Point:
-        for x, t in self.complements.items():
-            point[x] = 1 - point.get(t, self.graph.today[t])
+        for x, (t, offset, sign) in self.derived.items():
+            data = offset + sign * (1.0 * point.get(t, self.graph.today[t]))
+            point[x] = data.astype(self.choices[x].dtype) if x in self.choices else data
         return {x: frozen(np.asarray(data)) for x, data in point.items()}
 
     def notes(self) -> list[str]:
@@ -193,11 +205,6 @@ class Points:
             notes.append(f"{x.label or 'The target'} was drawn {kind}{along}, as it is today.")
         if self.kept:
             notes.append(f"Kept at today's numbers: {listing(x.label or '?' for x in self.kept)}.")
-        if any(x not in self.complements for x in self.unlabelled):
+        if any(x not in self.derived for x in self.unlabelled):
             notes.append("Plain arrays with no label were kept at today's numbers.")
         return notes
-
-
-def _is_complement(a: Any, b: Any) -> bool:
-    same_kind = a is not b and a.shape == b.shape and a.dtype != bool
-    return same_kind and a.size > 0 and bool(np.allclose(a, 1.0 - b, rtol=0, atol=1e-7))

@@ -1,24 +1,49 @@
 """Running a recorded graph again, on other numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from ..engine import arrays
 from ..engine.data import as_array, as_floats, frozen
-from ..engine.graph import backward_order, history
+from ..engine.derived import forms_of
+from ..engine.graph import backward_order, history, users
 from ..engine.node import Call, Node
 from ..engine.passes import differentiate
-from ..engine.value import Constant, Value, new
-from ..ops import elementwise, shapes
+from ..engine.value import Constant, Value, as_value, new
+from ..ops import TABLE, Op, elementwise, shapes
 
 Point = Mapping[Node, Any]  # numbers for some of the graph's leaves and constants
 
+
+def built_in(*names: str) -> set[Op]:
+    """The table's operations of these names. A user's Op may have the same name, and is not one."""
+    return {TABLE[name] for name in names}
+
+
 # These hand on numbers as they are, with no rounding.
-EXACT = {op for op in vars(shapes).values() if type(op) is type(shapes.index)}
+EXACT = {op for op in vars(shapes).values() if isinstance(op, Op)}
 EXACT |= {elementwise.identity, elementwise.detach, elementwise.absolute, *elementwise.FLAT}
-EXPONENTIAL = {"exp", "softmax", "log_softmax", "logsumexp"}
-SATURATING = EXPONENTIAL | {"sigmoid", "tanh", "softplus", "logaddexp", "cross_entropy"}
+EXPONENTIAL = built_in("exp", "softmax", "log_softmax", "logsumexp")
+SATURATING = EXPONENTIAL | built_in("sigmoid", "tanh", "softplus", "logaddexp", "cross_entropy")
+
+
+def arrays_labelled(name: str) -> list[Any]:
+    """The plain arrays that have this label, in any graph or none, newest first."""
+    return [x for key, x in list(arrays.labelled.items()) if arrays.labels[key] == name][::-1]
+
+
+def _hidden_arrays(nodes: list[Node], names: Iterable[str]) -> list[Node]:
+    """The arrays t of these names that reached the graph only as `-t`, `1 - t` or `t - 1`."""
+    labels = {x.label for x in nodes}
+    constants = [x._data for x in nodes if not (x.differentiable or x.call or x.label)]
+    found: dict[str, Node] = {}
+    for name in names:
+        for t in arrays_labelled(name):
+            if name not in labels | found.keys() and any(forms_of(x, t) for x in constants):
+                found[name] = as_value(t)
+    return list(found.values())
 
 
 def _wide(data: Any) -> Any:
@@ -28,24 +53,20 @@ def _wide(data: Any) -> Any:
 class Graph:
     """E's graph, with the numbers that it was recorded on: "today's"."""
 
-    def __init__(self, root: Value) -> None:
-        self.root = root
+    def __init__(self, root: Value, asked_for: Iterable[str]) -> None:
+        self.root, self.name = root, root.label or "E"
         self.nodes = history(root)
+        self.nodes += _hidden_arrays(self.nodes, asked_for)
+        self.users = users(self.nodes)
         self.calls = {node: call for node in self.nodes if (call := node.call)}
-        self.users: dict[Node, list[tuple[Node, int]]] = {node: [] for node in self.nodes}
         self.today = {node: _wide(node._data) for node in self.nodes if node not in self.calls}
-        for node, call in self.calls.items():
-            for i, x in enumerate(call.inputs):
-                if isinstance(x, Node):
-                    self.users[x].append((node, i))
-                    if x in self.today:  # as it was then, though a step may have moved it since
-                        self.today[x] = _wide(call.args[i])
-        self.cornered = {
-            x
-            for x, users in self.users.items()
-            for user, _ in users
-            if (op := self.calls[user].op).selects or op is elementwise.absolute
-        }
+        self.cornered: set[Node] = set()  # the inputs of operations that have a kink
+        for call in self.calls.values():
+            for x, then in zip(call.inputs, call.args):
+                if isinstance(x, Node) and x in self.today:  # a step may have moved it since
+                    self.today[x] = _wide(then)
+            if call.op.selects or call.op is elementwise.absolute:
+                self.cornered.update(call.nodes)
 
     def run(self, point: Point, shake: np.random.Generator | None = None) -> "Run | None":
         """The graph at a point, or None if that is outside its domain.
@@ -114,5 +135,5 @@ class Run:
         return any(
             np.any(abs(self.value(call.inputs[0])) > 15)
             for call in self.graph.calls.values()
-            if call.op.name in SATURATING and isinstance(call.inputs[0], Node)
+            if call.op in SATURATING and isinstance(call.inputs[0], Node)
         )

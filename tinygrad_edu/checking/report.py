@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ..display import ascii_only
+
 Verdict = Literal["pass", "inconclusive", "fail"]
 SEVERITY = {"pass": 0, "inconclusive": 1, "fail": 2}
 MOST_SHOWN = 12
@@ -49,7 +51,7 @@ class Report:
     @property
     def verdict(self) -> Verdict:
         """The worst of the findings: "pass", "inconclusive" or "fail"."""
-        return worst(finding.verdict for finding in self.findings)
+        return max((finding.verdict for finding in self.findings), key=SEVERITY.__getitem__)
 
     def __bool__(self) -> bool:
         return self.verdict == "pass"
@@ -67,14 +69,10 @@ class Report:
         return "\n".join(lines + [f"  {note}" for note in self.notes])
 
     def __repr__(self) -> str:
-        return self._text().encode("ascii", "backslashreplace").decode()
+        return ascii_only(self._text())
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(self._text())}</pre>"
-
-
-def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    return max(verdicts, key=SEVERITY.__getitem__)
 
 
 def listing(items: Iterable[Any], most: int = 8) -> str:
@@ -87,14 +85,14 @@ def entry_of(position: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(position, shape)))
 
 
-def factor_in_words(factor: float, lengths: Iterable[int] = ()) -> str:
+def factor_in_words(factor: float, lengths: Iterable[int] = (), E: str = "E") -> str:
     """How a claim is wrong if it is `factor` times the truth. E has sums of these `lengths`."""
     size, words = abs(factor), ["the sign is flipped"] if factor < 0 else []
     if abs(size - 1) > 1e-6:
         times = max(size, 1 / size)
         text = f"it is {times:.7g} times too {'large' if size > 1 else 'small'}"
         if any(abs(times - n) < 1e-6 * n for n in lengths):
-            slip = "a sum where E takes a mean" if size > 1 else "a mean where E takes a sum"
-            text += f" (E adds up {times:.0f} terms: {slip}?)"
+            slip = f"a sum where {E} takes a mean" if size > 1 else f"a mean where {E} takes a sum"
+            text += f" ({E} adds up {times:.0f} terms: {slip}?)"
         words.append(text)
     return ", and ".join(words)

@@ -47,7 +47,8 @@ def simplest(length: int, holds: Callable[[bytes], object]) -> bytes | None:
             if shrinks > SHRINKS:
                 raise _Enough
             answers[spelling] = bool(holds(spelling))
-            found.extend([spelling] * answers[spelling])
+            if answers[spelling]:
+                found.append(spelling)
         return answers[spelling]
 
     def search() -> None:

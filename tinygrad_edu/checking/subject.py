@@ -1,7 +1,7 @@
 """The function under `gradcheck`: calling it at other numbers, and leaving no trace of that."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from itertools import accumulate
@@ -13,14 +13,18 @@ from ..engine import Value, gradients
 from ..engine.backward import run_rules
 from ..engine.data import as_array, frozen
 from ..engine.gradients import require_values
-from ..engine.graph import backward_order, between, history
+from ..engine.graph import backward_order, between, by_age, history
 from ..engine.node import Call, raw, tick
 from ..engine.passes import differentiate
 from ..engine.value import as_value
 from ..ops import Op
 from ..trees import flatten, flatten_like, tree_map
+from .report import listing
 
 Function = Callable[..., Any]
+
+REFUSALS = (IndexError, TypeError, ValueError, ArithmeticError)  # how f may object to its numbers
+ONE_AT_A_TIME = "write gradcheck(lambda *p: f(*p)[0], ..., grad=lambda *p: f(*p)[1])"
 
 
 def _accepts(f: Function, count: int) -> bool:
@@ -57,7 +61,7 @@ class Inputs:
     """Every array in f's arguments, as a leaf that can be moved."""
 
     def __init__(self, given: tuple[Any, ...], names: list[str]) -> None:
-        self.given = given
+        self.given, self.argument_names = given, names
         self.tree = tree_map(self._leaves_of, given)  # nested as the gradients are
         self.names: dict[Value, str] = {}  # a Value that is given twice is checked once
         for name, x, tree in zip(names, given, self.tree):
@@ -77,15 +81,31 @@ class Inputs:
             return list(x.parameters())
         return x if isinstance(x, Value) else Value(x)
 
-    def arguments(self, plain: bool) -> Any:
+    def arguments(self, plain: bool, instead: Mapping[Value, Any] = {}) -> Any:
         """What to call f with. With `plain`, what was given as numbers goes as fresh arrays."""
         mine = iter(flatten_like(self.given, self.tree))
 
         def argument(x: Any) -> Any:
             leaf = next(mine)
-            return x if lives(x) else leaf._data.copy() if plain else leaf
+            return x if lives(x) else instead.get(leaf, leaf._data.copy() if plain else leaf)
 
         return tree_map(argument, self.given)
+
+    def needed_whole(self, f: Function, plain: bool) -> list[str]:
+        """The inputs that f accepts as the integers that they were, but not as real numbers."""
+        pairs = zip(flatten(self.given), flatten_like(self.given, self.tree))
+        whole = {leaf: x for x, leaf in pairs if not lives(x) and as_array(x).dtype.kind in "biu"}
+
+        def works(instead: Mapping[Value, Any]) -> bool:
+            try:
+                f(*self.arguments(plain, instead))
+            except REFUSALS:
+                return False
+            return True
+
+        if not whole or not works(whole):
+            return []
+        return [self.names[x] for x in whole if not works(whole | {x: x._data.copy()})]
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:
@@ -117,8 +137,21 @@ def bind(f: Function, given: tuple[Any, ...], plain: bool) -> tuple[Inputs, Call
             "write gradcheck(lambda w: ..., w)"
         )
     inputs = Inputs(given, _argument_names(f, len(given)))
+
+    def run() -> Any:
+        try:
+            return f(*inputs.arguments(plain))
+        except REFUSALS as error:
+            if names := listing(inputs.needed_whole(f, plain)):
+                raise TypeError(
+                    f"f needs whole numbers in {names}, but gradcheck varies every input as a real "
+                    "number. Leave labels and indices out of the inputs, and let f close over "
+                    "them: gradcheck(lambda W: loss(W, X, y), W)"
+                ) from error
+            raise
+
     if _accepts(f, len(given)) or not _accepts(f, 0):
-        return inputs, lambda: f(*inputs.arguments(plain))
+        return inputs, run
     if not all(map(lives, flatten(given))):
         raise TypeError("f takes no arguments, so it cannot see plain inputs vary: pass them in")
     return inputs, f
@@ -144,13 +177,13 @@ class Subject:
         if self.row.size == 1:
             self.weights = -abs(self.weights)
         self.order = between(backward_order(self.row), inputs.leaves)
-        old = [call for node in self.order if node._serial < start and (call := node.call)]
+        old = [call for node in self.order if by_age(node) < start and (call := node.call)]
         if any(call.inputs[i] in self.order for call in old for i in call.parents):
             raise ValueError(
                 "f uses a Value that was computed from an input before the check, and so stays "
                 "put when that input moves: compute it inside f"
             )
-        self.narrow = False  # whether a hand-written gradient came in float32
+        self.float32_gradient = False  # a hand-written one may be, and is then less exact
 
     def _place(self, leaf: Value | None, shift: Any) -> None:
         for x, data in self.point.items():
@@ -164,6 +197,25 @@ class Subject:
             return np.full(self.numbers.shape, np.nan)
         return numbers - self.numbers
 
+    def ignores(self, leaf: Value) -> bool:
+        """Whether f stays the same however far a leaf moves. A dead ReLU does not."""
+        if leaf in self.order:
+            return False
+        x = self.point[leaf]
+        spread = uneven(np.random.default_rng(0), x.shape) * (abs(x) + 1)
+        shifts = [1e-5 * spread, -2 * x, 10 * spread, -10 * spread]
+        try:
+            return not any(self.changes(leaf, shift).any() for shift in shifts)
+        except REFUSALS:  # to object to the numbers, it must have read them
+            return False
+
+    def returns_gradients(self) -> bool:
+        """Whether f's result looks like (loss, gradients)."""
+        if not isinstance(self.result, tuple | list):
+            return False
+        shapes = [np.shape(y) for y in flatten(self.result)]
+        return shapes == [(), *(leaf.shape for leaf in self.inputs.leaves)]
+
     def reverse_mode(self) -> list[Any]:
         """Each leaf's gradient, by the engine."""
         grads = differentiate(self.order, self.weights, self.inputs.leaves)
@@ -172,7 +224,11 @@ class Subject:
     def by_hand(self, grad: Function) -> list[Any]:
         """Each leaf's gradient, by the user's own function."""
         self.changes()  # back to the point; a hand-written layer may remember its last input
-        arguments, scale = self.inputs.arguments(plain=True), self.weights[0]
+        arguments, scale = tree_map(_as_numbers, self.inputs.arguments(plain=True)), self.weights[0]
+        if self.returns_gradients() and _accepts(grad, len(arguments)):
+            raise TypeError(
+                f"f returns (loss, gradients), but must return the loss alone: {ONE_AT_A_TIME}"
+            )
         if self.row.size == 1 and _accepts(grad, len(arguments)):
             result = grad(*arguments)
         elif self.row.size == 1 and _accepts(grad, 0):
@@ -187,16 +243,29 @@ class Subject:
                 "grad must take f's arguments. Where f returns several numbers it must take the "
                 "incoming gradient before them: grad=lambda g, x: ..."
             )
-        tree = self.inputs.tree
-        if len(tree) == 1 and isinstance(tree[0], Value) and type(result) is tuple:
-            result = result[0] if len(result) == 1 else result
-        try:
-            found = flatten_like(tree, result if len(tree) > 1 else [result])
-        except ValueError as error:
-            raise ValueError(f"grad must return one gradient for each input: {error}") from None
-        grads = dict(zip(flatten(tree), (as_array(raw(g)) for g in found)))
-        self.narrow = any(g.dtype == np.float32 for g in grads.values())
+        grads = self._by_leaf(result)
+        self.float32_gradient = any(g.dtype == np.float32 for g in grads.values())
         return [scale * grads[leaf].astype(float) for leaf in self.inputs.leaves]
+
+    def _by_leaf(self, result: Any) -> dict[Value, Any]:
+        """What a hand-written gradient returned, matched to the inputs."""
+        tree = self.inputs.tree
+        if len(tree) == 1:  # its gradient may come bare, or as a tuple of one
+            is_tuple = isinstance(tree[0], Value) and type(result) is tuple
+            is_vector = is_tuple and tree[0].ndim == 1 and all(map(np.isscalar, result))
+            result = result if is_tuple and not is_vector else [result]
+        count = len(result) if isinstance(result, tuple | list) else 1
+        if count != len(tree):
+            raise ValueError(
+                f"grad must return one gradient for each input, in order "
+                f"({listing(self.inputs.argument_names)}), but it returned {count}. Return no loss "
+                "with them, and let f close over any input that needs no gradient"
+            )
+        try:
+            found = flatten_like(tree, result)
+        except ValueError as error:
+            raise ValueError(f"grad must nest its gradients as the inputs are: {error}") from None
+        return dict(zip(flatten(tree), (as_array(raw(g)) for g in found)))
 
     def round_off(self, moved: Any) -> float:
         """How far rounding could move the weighted sum of the chosen outputs.
@@ -226,12 +295,17 @@ class Subject:
         """The operations in f that have a kink or a jump somewhere."""
         ops = [node.call.op for node in history(self.row) if node.call]
         others = ("abs", "norm", "hypot", "remainder", "sign", "floor", "ceil", "rint", "trunc")
-        return list(dict.fromkeys(op.name for op in ops if op.selects or op.name in others))
+        kinked = [op for op in ops if op.selects or (op.builtin and op.name in others)]
+        return list(dict.fromkeys(op.name for op in kinked))
 
     def gradient(self) -> list[Value]:
         """The gradient, recorded: the function to check for the next order of derivative."""
         weights = self.weights if self.row.size > 1 else np.ones(1)
         return gradients(_in_a_row(self.run()), self.inputs.leaves, weights)
+
+
+def _as_numbers(x: Any) -> Any:
+    return raw(x).copy() if isinstance(x, Value) else x
 
 
 def _chosen(call: Call) -> list[bytes]:

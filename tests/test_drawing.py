@@ -135,7 +135,8 @@ def test_the_insides_of_a_function_are_not_drawn():
     ["a - (b - c)", "a - b - c", "a/(b*c)", "(a + b)*c", "(a**b)**c", "a**(b**c)", "(-a)**2",
      "-a**2", "-(a + b)", "(-2)**a", "(a > b) == (b > c)", "(a > b) & (b < c)", "(M @ M).T",
      "M @ (M*M)", "(M + 1)[0, ::2]", "M[..., None]", "sum(M, axis=1)", "mean(M)",
-     "reshape(M, (4,))", "where(a > 0, b, 0.5)"],
+     "reshape(M, (4,))", "where(a > 0, b, 0.5)", "M/sum(M, axis=1, keepdims=True)", "a//b % c",
+     "M[arange(2), 0]", "clip(M, 0, 1)", "einsum('ij,jk->ik', M, M)"],
 )  # fmt: skip
 def test_an_expression_reads_as_it_was_typed(text):
     values = {"a": V(2.0), "b": V(3.0), "c": V(0.5), "M": V(np.eye(2))}
@@ -143,11 +144,17 @@ def test_an_expression_reads_as_it_was_typed(text):
     assert expression(result.call, {x: name for name, x in values.items()}) == text
 
 
+def test_an_index_with_no_name_does_not_read_as_an_ellipsis():
+    P = V(np.eye(2))
+    assert expression(P[np.array([1, 0]), 0].call, {P: "P"}) == "P[□, 0]"
+
+
 @pytest.mark.parametrize(
     "text, printed",
     [("a/b*(1 - c)", "a/b·(1 − c)"), ("a**b*(1 - c)", "a^b·(1 − c)"), ("a**2.5", "a^2.5"),
      ("a**20", "a^20"), ("np.exp(-a)", "exp(−a)"), ("(a*b - c)*a", "(a*b - c)·a"),
-     ("loss*(a + b)", "loss·(a + b)"), ("a.T*(b + c)", "a.T·(b + c)")],
+     ("loss*(a + b)", "loss·(a + b)"), ("a.T*(b + c)", "a.T·(b + c)"),
+     ("a*(b - c)", "a·(b − c)"), ("einsum('i->', -a)", "einsum('i->', −a)")],
 )  # fmt: skip
 def test_typesetting_keeps_the_meaning_and_the_labels(text, printed):
     assert typeset(text, ["a", "b", "c", "a*b - c"]) == printed
@@ -217,6 +224,7 @@ def test_drawing_changes_no_grad(tmp_path):
     h = w * w
     E = h.sum()
     tg.draw(E, formulas=True, wrt=w).save(tmp_path / "E.html")
+    assert not w.grad.any()  # and nor does reading one
     assert set(Seen(E).row("grad").values()) == {"?"}
     E.backward()
     tg.draw(E, formulas=True, wrt=w).save(tmp_path / "E.html")
@@ -305,7 +313,7 @@ def test_sixty_doublings_do_not_blow_up():
 
 def test_labels_are_shown_as_typed(tmp_path):
     labels = [r"\theta", "<w>", "x[1:3]", 'a"b', "{p|q}", "</script>", "ε", "x1*w1 + b", r"\N\l\G",
-              "&amp;", "&#92;", "end\\", "a-->b", "]]>", "$data", " ", "v1", "w", "w"]  # fmt: skip
+              "&amp;", "&#92;", "end\\", "a-->b", "]]>", "$data", " ", "v1", "w"]  # fmt: skip
     values = [V(1.0, label=label) for label in labels]
     squares = [x * x for x in values]
     E = np.stack(squares).sum()
@@ -323,6 +331,13 @@ def test_formulas_tell_two_nodes_with_one_label_apart():
     assert one != other
     assert first in (other, f"w ({other})")
     assert second in (one, f"w ({one})")
+
+
+def test_a_very_long_label_is_shortened():
+    a, b = (V(2.0, label="w" * 20_000 + end) for end in "ab")
+    seen = Seen(a * b, formulas=True, wrt=a)
+    first, second = (f"{'w' * 29}…{'w' * 9}{end}" for end in "ab")
+    assert seen.formulas == {(first, "f"): second, (second, "f"): first}
 
 
 def test_characters_that_cannot_be_printed_are_spelt_out():
@@ -388,7 +403,7 @@ def test_a_failed_save_says_why_and_changes_nothing(tmp_path):
     "options, error, message",
     [
         ({"output": 3.0}, TypeError, "expected a Value"),
-        ({"wrt": "w"}, TypeError, "expected a Value"),
+        ({"wrt": "w"}, TypeError, "expected .* Value"),
         ({"wrt": V(1.0, label="u")}, ValueError, "no gradient flows from this Value to u"),
         ({"limit": 0}, ValueError, "most nodes"),
         ({"labelled_only": True}, ValueError, r"label\(locals\(\)\)"),

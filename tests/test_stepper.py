@@ -128,7 +128,7 @@ def test_arrays_show_the_rule_and_the_sum_over_a_batch(show):
     tg.label(locals())
     page = show(Z)
     go_to(page, "Backward: from Z to b")
-    assert "summed over" in texts(page, ".formula")[-1]
+    assert texts(page, ".formula")[-1].startswith("sum(g, axis=0)")
     assert texts(page, ".numbers")[-1] == "[2, 2]"
     go_to(page, "Backward: from P to W")
     assert texts(page, ".formula")[-1].startswith("X.T @ g")

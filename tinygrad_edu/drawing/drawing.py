@@ -51,7 +51,7 @@ def draw(
         note = "No formulas: too much of the graph is hidden. Draw a smaller part."
         return Drawing(view, picture(view, gradients, {}, [note]))
     steps = EdgeSteps(view)
-    return Drawing(view, picture(steps.view, gradients, steps.formulas, steps.notes))
+    return Drawing(view, picture(view, gradients, steps.formulas, steps.notes))
 
 
 class Drawing:

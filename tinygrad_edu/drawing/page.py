@@ -31,7 +31,6 @@ def page(view: View, direction: str) -> str:
             "one case, or save it as .svg"
         )
     steps = EdgeSteps(view)
-    view = steps.view
     frames = [*_forward(view), *_backward(steps)]
 
     # Each card is laid out for the longest text that it will hold, on a fill that can be changed.
@@ -120,16 +119,13 @@ def _chain_rule(steps: EdgeSteps, edge: Edge) -> list[Any]:
     incoming = derivative(view, view.root, edge.node)
     target = f"to {derivative(view, view.root, edge.parent)}"
     if step.local is None:
+        rule = f"{formula} goes {target}" if formula else target
         return [
             _term("incoming", f"{steps.g} = {incoming}", step.incoming),
             "→",
-            _term(
-                "contribution", f"{formula} {'goes ' * bool(formula)}{target}", step.contribution
-            ),
+            _term("contribution", rule, step.contribution),
         ]
     local = derivative(view, edge.node, edge.parent) + (f" = {formula}" if formula else "")
-    if np.broadcast(step.incoming, step.local).size > np.size(step.contribution):
-        target += ", summed over the broadcast axes"
     return [
         _term("incoming", incoming, step.incoming),
         "×",

@@ -13,7 +13,7 @@ from ..engine.data import same
 from ..engine.node import Node, Stale, raw
 from .expressions import expression, typeset
 from .numbers import summary
-from .view import Edge, View
+from .view import Edge, View, shortened
 
 FONT = "Arial,Helvetica,Liberation Sans,DejaVu Sans,sans-serif"
 VANISHING = 1e-6  # a gradient with no entry this large is marked
@@ -56,7 +56,8 @@ def gradient_cell(grad: Any) -> Cell:
     if not np.isfinite(grad).all():
         return value_cell(grad)
     if np.size(grad) and np.abs(grad).max() < VANISHING:
-        return Cell(summary(grad) + " (vanishing)" * bool(np.any(grad)), INK, YELLOW)
+        text = f"{summary(grad)} (vanishing)" if np.any(grad) else summary(grad)
+        return Cell(text, INK, YELLOW)
     return Cell(summary(grad), GRADIENT)
 
 
@@ -121,10 +122,10 @@ def derivative(view: View, of: Node, by: Node) -> str:
 
 
 def _card(view: View, node: Node, gradient: Cell | None) -> str:
-    name, value = view.names[node], view.value(node)
-    title = f"<B>{_text(name)}</B>" if node.label else _text(name)
-    if node.label and name != node.label:  # formulas tell two nodes with one label apart
-        title = f"<B>{_text(node.label)}</B> ({_text(name)})"
+    name, label, value = view.names[node], shortened(node.label), view.value(node)
+    title = f"<B>{_text(name)}</B>" if label else _text(name)
+    if label and name != label:  # formulas tell two nodes with one label apart
+        title = f"<B>{_text(label)}</B> ({_text(name)})"
     if node.call:
         title += _text(f" = {definition(view, node)}")
 

@@ -1,11 +1,9 @@
 """The steps of the chain rule, as `explain` takes them, matched to the edges of a picture."""
 
-from copy import copy
-
 from ..engine.node import Node
 from ..formulas.steps import Steps
 from .expressions import typeset
-from .view import Edge, View
+from .view import Edge, View, shortened
 
 MOST_WORK = 50_000  # hidden nodes, times the edges that may have to be traced through them
 
@@ -28,8 +26,7 @@ class EdgeSteps:
 
     def __init__(self, view: View) -> None:
         steps = Steps(view.root, view.nodes)
-        self.view = copy(view)  # with each node under the name that the formulas call it by
-        names = self.view.names = {node: steps.name(node) for node in view.nodes}
+        self.view = view
         edges: dict[tuple[Node, Node], list[Edge]] = {}  # a + a has two, in the order of its steps
         for edge in view.edges:
             if edge.carries_gradient:
@@ -38,7 +35,13 @@ class EdgeSteps:
         self.gradients = steps.gradients
         self.g = g = steps.g  # the name of the incoming gradient: "g", unless a label has taken it
         self.steps = {edges[step.parent, step.node].pop(0): step for step in steps}
-        self.formulas = {e: typeset(s.formula, names.values()) for e, s in self.steps.items()}
+        too_long = [node.label for node in view.nodes if shortened(node.label) != node.label]
+        self.formulas = {}
+        for edge, step in self.steps.items():
+            formula = step.formula
+            for label in sorted(too_long, key=len, reverse=True):
+                formula = formula.replace(label, shortened(label))
+            self.formulas[edge] = typeset(formula, view.names.values())
         self.notes = []
         if any(step.local is None and step.formula for step in self.steps.values()):
             self.notes.append(

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count
 from typing import Any
 
 from ..engine import Value
 from ..engine.graph import backward_order, between, by_age, written_inputs
 from ..engine.node import Call, Node, raw
 from ..ops.elementwise import identity, recall
+from ..symbols import Symbols
 
 EDGES_PER_NODE = 3  # layout time grows with the edges too, so `limit` bounds them as well
+LONGEST_NAME = 40
 
 Inputs = dict[Node, dict[int, Node]]  # for each node, its input nodes by position
 Links = dict[tuple[Node, Node, int | None], None]  # an ordered set of (parent, node, position)
@@ -73,7 +74,9 @@ class View:
         self.nodes = sorted(wanted[:kept], key=by_age)
         self.edges = _edges(self.nodes, links, flows)
         self.folded = wanted[kept:]  # asked for, but there was no room
-        self.names = _names(self.nodes)
+        symbols = Symbols(self.nodes)  # as formulas do, so that edges and cards agree
+        symbols.name(root, "f")
+        self.names = {node: shortened(symbols.as_typed(node)) for node in self.nodes}
         # Numbered by place and not by address, so that the DOT is the same on every run.
         self.ids: dict[Node | Edge, str] = {node: f"n{i}" for i, node in enumerate(self.nodes)}
         self.ids |= {edge: f"e{i}" for i, edge in enumerate(self.edges)}
@@ -108,6 +111,11 @@ class View:
     def on_path(self, edge: Edge) -> bool:
         """Whether the gradient of `wrt` comes through this edge."""
         return edge.carries_gradient and edge.parent in self.path
+
+
+def shortened(name: str) -> str:
+    """A name that fits on a card. Its end is kept too, since that may be all that sets it apart."""
+    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 11]}…{name[-10:]}"
 
 
 def operands(call: Call) -> Sequence[object]:
@@ -168,17 +176,3 @@ def _edges(shown: list[Node], links: Links, flows: Inputs) -> list[Edge]:
             position = group[0].position if len(direct) == len(group) else None
             edges.append(Edge(parent, node, position, any(e.carries_gradient for e in group)))
     return edges
-
-
-def _names(nodes: list[Node]) -> dict[Node, str]:
-    """Labels, or else the names that formulas use: f for the output, c1... for constants, v1..."""
-    labels = {node.label for node in nodes}
-    variables = (name for i in count(1) if (name := f"v{i}") not in labels)
-    constants = (name for i in count(1) if (name := f"c{i}") not in labels)
-    output = {} if "f" in labels else {nodes[-1]: "f"}
-    return {
-        node: node.label
-        or output.get(node)
-        or next(variables if node.differentiable else constants)
-        for node in nodes
-    }

@@ -363,3 +363,30 @@ def test_a_compiled_step_follows_the_weights_and_still_refuses(loss, first, seco
         optimiser.step(grads)
     with pytest.raises(ValueError, match=r"target|labels|class numbers"):
         compiled(X, np.array(bad))
+
+
+def test_the_last_result_is_labelled_until_the_user_names_it():
+    logits = nn.MLP([2, 3, 2], rng=0)(np.eye(2))
+    assert logits.label == "z2"
+    tg.label(locals())
+    assert logits.label == "logits"
+
+
+def test_a_chosen_label_survives_numbering():
+    layer = nn.Linear(2, 2)
+    tg.label(W7=layer.weight)
+    model = nn.Sequential(layer, nn.Linear(2, 1))
+    assert [p.label for p in model.parameters()] == ["W7", "b1", "W2", "b2"]
+
+
+def test_reading_an_unused_parameters_grad_does_not_let_momentum_move_it():
+    layer = nn.Linear(2, 1, rng=0)
+    optimiser = tg.optim.SGD(layer.parameters(), lr=0.1, momentum=0.9)
+    layer([1, 2]).backward()
+    optimiser.step()
+    optimiser.zero_grad()
+    before = layer.weight.data.tolist()
+    layer.bias.sum().backward()
+    assert not layer.weight.grad.any()
+    optimiser.step()
+    assert layer.weight.data.tolist() == before

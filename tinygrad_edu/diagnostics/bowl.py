@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..display import Table
 from ..engine.gradients import gradients, require_values
 from ..engine.graph import backward_order, between
 from ..engine.node import raw
@@ -17,7 +18,6 @@ from ..engine.passes import differentiate, seed_for
 from ..engine.state import refuse_in_jit
 from ..engine.value import Value
 from ..trees import flatten
-from .report import Report
 
 MAX_WEIGHTS = 2000  # the Hessian takes one backward pass, and one row, for each weight
 
@@ -34,7 +34,7 @@ VERDICTS = {
 }
 
 
-class Curvature(Report):
+class Curvature(Table):
     """What `curvature` found. Vectors list the weights in the order given, each array row by row.
 
     shape           "bowl", "trough", "saddle", "hill" or "plane"

@@ -1,13 +1,12 @@
 """Running a model once, and reading from its graph what each Linear layer did."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..engine.graph import history
-from ..engine.node import Node, raw
+from ..engine import graph
+from ..engine.node import raw
 from ..engine.state import recording, refuse_in_jit, setting
 from ..engine.value import Value
 from ..nn import Linear, Module
@@ -39,13 +38,10 @@ def probe(model: Module, inputs: Any) -> tuple[Value, list[Use]]:
             f"the model returned a {type(output).__name__}: it needs an nn.Linear layer, and "
             "must return one Value"
         )
-    users: dict[Any, list[Any]] = defaultdict(list)  # for each node, those computed from it
-    for node in history(output):
-        for x in _nodes_in(node):
-            users[x].append(node)
+    users: dict[Any, list[Any]] = graph.users(graph.history(output))
 
     def made_from(x: Any, op: Any) -> list[Any]:
-        return [node for node in users[x] if node.call.op is op and _nodes_in(node)[-1] is x]
+        return [y for y in users.get(x, []) if y.call.op is op and y.call.nodes[-1] is x]
 
     uses: dict[Value, Use] = {}
     for _, layer in model.named_modules():
@@ -53,19 +49,15 @@ def probe(model: Module, inputs: Any) -> tuple[Value, list[Use]]:
             continue
         for transposed in made_from(layer.weight, shapes.transpose):
             for product in made_from(transposed, linalg.matmul):
-                sums = [z for z in users[product] if _nodes_in(z)[-1] is layer.bias]
+                sums = [z for z in users[product] if z.call.nodes[-1] is layer.bias]
                 for z in [product] if layer.bias is None else sums:
                     uses[z] = Use(layer, product.call.inputs[0], z, *_activation(z, users))
     if not uses:
         raise ValueError("the model's output came through no nn.Linear layer: build it from those")
-    ordered = sorted(uses.values(), key=lambda use: use.z._serial)
+    ordered = [uses[z] for z in sorted(uses, key=graph.by_age)]
     if not ordered[0].x.size or not np.isfinite(raw(ordered[0].x)).all():
         raise ValueError("the inputs are empty, or hold NaN or infinity: pass a batch of real data")
     return output, ordered
-
-
-def _nodes_in(node: Node) -> list[Any]:
-    return [x for x in node.call.inputs if isinstance(x, Node)] if node.call else []
 
 
 @np.errstate(all="ignore")
@@ -74,11 +66,11 @@ def _activation(z: Value, users: dict[Any, list[Any]]) -> tuple[Value, str]:
     chain = {z: None}
     waiting = list(users[z])
     for node in waiting:  # grows as we go
-        alone = all(x in chain or not x.ndim for x in _nodes_in(node))
+        alone = all(x in chain or not x.ndim for x in node.call.nodes)
         if node.call.op.elementwise and alone and node not in chain:
             chain[node] = None
             waiting += users[node]
-    _, *after = sorted((x for x in chain if x.differentiable), key=lambda x: x._serial)
+    _, *after = sorted((x for x in chain if x.differentiable), key=graph.by_age)
     if not after:
         return z, "none"
     # Its numbers give away a function that was written out by hand, such as 1/(1 + exp(-z)).

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ..display import Table
 from ..engine.gradients import gradients
 from ..engine.node import raw
 from ..nn import Module
 from .probe import Use, probe
-from .report import Report
 
 # Beyond these, the slope is under 7% of its peak. tanh is a sigmoid squeezed to half the width.
 FLAT_BEYOND = {"sigmoid": 4, "tanh": 2}
@@ -32,7 +32,7 @@ class Layer:
 
 
 @dataclass(frozen=True, repr=False)
-class InitReport(Report):
+class InitReport(Table):
     """What `init_report` found: a row in `layers` for each Linear layer, and a `verdict`.
 
     >>> from tinygrad_edu import nn
@@ -42,7 +42,7 @@ class InitReport(Report):
     """
 
     layers: list[Layer]
-    _has_header = True
+    _has_header = _flush_right = True
 
     @property
     def verdict(self) -> str:

@@ -75,7 +75,7 @@ class Linear(Module):
 class Sequential(Module):
     """Layers, or plain functions, applied one after another. Index or slice it to reach them.
 
-    For formulas and pictures, the results on the way are labelled z1, h1, z2, h2 and so on.
+    For formulas and pictures, the results are labelled z1, h1, z2 and so on, until you name them.
 
     >>> model = Sequential(Linear(2, 3), Tanh(), Linear(3, 1))
     >>> model[:2]([0.5, 1.0]).shape  # the hidden units
@@ -94,13 +94,12 @@ class Sequential(Module):
         self.layers = list(layers)
 
     def forward(self, x: Any) -> Any:
-        name, depth = "", 0
+        depth = 0
         for layer in self.layers:
-            if name and isinstance(x, Value) and not x.label:
-                x.label = Found(name)
             x = layer(x)
             depth += isinstance(layer, Linear)
-            name = f"z{depth}" if isinstance(layer, Linear) else f"h{depth}"
+            if isinstance(x, Value) and not x.label:
+                x.label = Found(f"z{depth}" if isinstance(layer, Linear) else f"h{depth}")
         return x
 
     def _members(self) -> dict[str, Any]:

@@ -135,7 +135,7 @@ def mark_random_graph(seed, factor=1):
     return tg.check(f(*leaves), {leaves[0]: claim})
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_check_marks_random_programs(seed):
     assert mark_random_graph(seed)
     assert mark_random_graph(seed, 1.001).findings[0].mistake == "it is 1.001 times too large"

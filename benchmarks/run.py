@@ -29,7 +29,7 @@ OURS, EAGER_PEERS = (
 
 def seconds(step):
     once = max(timeit.timeit(step, number=3) / 3, 1e-6)
-    number = max(1, int(0.1 / once))
+    number = max(1, int(0.15 / once))
     # The collector stays on, as it is for users.
     return statistics.median(timeit.repeat(step, gc.enable, repeat=7, number=number)) / number
 
@@ -169,8 +169,8 @@ def time_tools():
         "derive, logistic neuron": lambda: str(tg.derive(E, w)),
         "derive, 10 layers of 200": lambda: str(tg.derive(deep_E, deep.parameters()[0])),
         "explain, logistic neuron": lambda: str(tg.explain(E, w)),
-        "draw to SVG, logistic neuron": lambda: tg.draw(E)._repr_mimebundle_(),
-        "draw to SVG, 65,000 nodes": lambda: tg.draw(huge)._repr_mimebundle_(),
+        "draw to SVG, logistic neuron": lambda: tg.draw(E)._repr_svg_(),
+        "draw to SVG, 65,000 nodes": lambda: tg.draw(huge)._repr_svg_(),
         "check, a wrong claim": lambda: tg.check(E, {w: lambda x, t, y: -x * (t - y)}),
         "gradcheck, 784-128-10": lambda: tg.gradcheck(lambda m: (m(X) ** 2).mean(), wide),
     }.items():

@@ -412,3 +412,10 @@ def test_a_failed_save_says_why_and_changes_nothing(tmp_path):
 def test_bad_arguments(options, error, message):
     with pytest.raises(error, match=message):
         tg.draw(**{"output": V(1.0) * 2} | options)
+
+
+def test_a_function_of_several_primitives_keeps_its_arguments():
+    x = tg.Value(np.ones((2, 2)), label="x")
+    source = tg.draw(np.std(np.clip(x, None, 1), axis=1, keepdims=True)).graph.source
+    assert "clip(x, None, 1)" in source
+    assert "axis=1, keepdims=True)" in source

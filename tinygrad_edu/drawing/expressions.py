@@ -8,6 +8,7 @@ import numpy as np
 
 from ..display import summary
 from ..engine.node import Call, Node, raw
+from ..ops.op import Verbatim
 from ..ops.source import OPERATORS, Code, subscript
 from .view import operands, shortened
 
@@ -105,7 +106,7 @@ def _array(x: Any) -> str:
 
 def _setting(x: Any) -> str:
     if isinstance(x, str):
-        return repr(shortened(x))
+        return x if isinstance(x, Verbatim) else repr(shortened(x))
     if isinstance(x, float | np.floating):
         return summary(x)
     if isinstance(x, int | np.generic | np.dtype | tuple | slice | None):

@@ -33,6 +33,8 @@ def seed_for(root: Node, seed: Any) -> Any:
 
 def looks_finite(x: Any) -> bool:
     """A quick test. It errs only towards False, for entries whose squares overflow."""
+    if x.ndim > 1:
+        x = x.ravel("K")  # in memory order, so that a transpose is not copied
     return math.isfinite(np.vdot(x, x) if x.ndim else x)
 
 

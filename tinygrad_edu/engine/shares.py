@@ -58,7 +58,7 @@ class Pieces:
     def assemble(self) -> Any:
         shape, pieces = self.like.shape, self.pieces
         if not any(isinstance(piece.g, Node) for piece in pieces):
-            total = np.zeros(shape, self.like.dtype)
+            total = np.full(shape, 0, self.like.dtype)  # np.zeros is slow to add into
             for g, key in pieces:
                 add_at(total, key, g)
             return total

@@ -244,8 +244,8 @@ class Unrecorded(Value):
 
 # The copies that graphs hold just now, so that an array used many times is held once.
 snapshots: WeakValueDictionary[Any, Constant] = WeakValueDictionary()
-# The latest small ones are kept on: a training loop then finds its data copied already.
-recent: deque[Constant] = deque(maxlen=16)
+# The latest few, of up to 1 MB, are kept on: a training loop then finds its data copied already.
+recent: deque[Constant] = deque(maxlen=8)
 
 
 def as_value(x: Any) -> Value:
@@ -263,6 +263,6 @@ def as_value(x: Any) -> Value:
         node = snapshots[key] = new(Constant, frozen(array.copy("K")), None)  # type: ignore[assignment]
         node.source = x
         node._label = Found("i") if type(x) is arrays.Answer else arrays.labels.get(key, "")
-        if array.size <= 2000 and type(x) is np.ndarray and x.base is None:
+        if array.nbytes <= 1 << 20 and type(x) is np.ndarray and x.base is None:
             recent.append(node)
     return node  # type: ignore[no-any-return]

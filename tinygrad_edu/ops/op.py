@@ -98,6 +98,10 @@ def primitive(name: str, forward: Callable[..., Any], *rules: Rule | None, **tra
     return op
 
 
+class Verbatim(str):
+    """An argument of a composite, such as `axis=1`, kept only to be shown as it is."""
+
+
 def composite(name: str) -> Op:
     """A marker for a function, such as `var`, that is built from several primitives.
 

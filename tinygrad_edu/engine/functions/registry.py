@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...ops.op import composite
+from ...ops.op import Verbatim, composite
 from ...ops.shapes import stack
 from ..arrays import holds_nodes
 from ..data import as_array
@@ -39,8 +39,11 @@ def composed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
             operand(x) if isinstance(x, list | tuple) and holds_nodes(x) else x for x in args
         )
         result = function(*args, **kwargs)
-        given = [x for x in args if isinstance(x, Node | np.ndarray | int | float | str)]
-        return marker(result, *given, *(x for x in kwargs.values() if isinstance(x, Node)))
+        given = [Verbatim(f"{x!r:.20}") if isinstance(x, list) else x for x in args]
+        given += [
+            x if hasattr(x, "shape") else Verbatim(f"{key}={x!r:.20}") for key, x in kwargs.items()
+        ]
+        return marker(result, *given)
 
     return marked
 

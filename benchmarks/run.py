@@ -1,76 +1,24 @@
-"""Time tinygrad_edu against its peers, each library in a process of its own.
+"""Time tinygrad_edu against its peers, and print the tables of docs/performance.md.
 
-    pip install -e ".[bench]"
-    python benchmarks/run.py [networks] [float32] [scalar] [workloads] [scaling] [tools]
-
-Gradients are compared before anything is timed. A time is the median of seven timed batches.
+pip install -e ".[bench]"
+python benchmarks/run.py [networks] [float32] [scalar] [workloads] [scaling] [tools] [profile]
 """
 
-import gc
-import multiprocessing
-import statistics
+import compileall
 import subprocess
 import sys
-import time
 import timeit
-import tracemalloc
+from functools import partial
 
 import networks
 import numpy as np
 import workloads
+from timing import compare, take_turns, turn
 
 ROWS = [(8, (3, 1)), (4, (2, 4, 1)), (100, (2, 16, 16, 1)), (128, (784, 128, 10))]
 ROWS += [(512, (784, 1024, 1024, 10))]
-OURS, EAGER_PEERS = (
-    ["eager", "value_and_grad", "jit"],
-    ["pytorch", "pytorch_plain", "hips", "mygrad"],
-)
-
-
-def seconds(step):
-    once = max(timeit.timeit(step, number=3) / 3, 1e-6)
-    number = max(1, int(0.15 / once))
-    # The collector stays on, as it is for users.
-    return statistics.median(timeit.repeat(step, gc.enable, repeat=7, number=number)) / number
-
-
-def arrays(result):
-    if isinstance(result, list | tuple):
-        return [x for part in result for x in arrays(part)]
-    return [] if result is None else [np.array(result, float)]
-
-
-def measure(make, args, expected, weigh):
-    step = make(*args)
-    start = time.perf_counter()
-    found = arrays(step())
-    first = time.perf_counter() - start
-    for ours, theirs in zip(found, expected or found, strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=1e-4 * np.abs(theirs).max())
-    taken, peak = seconds(step), None
-    if weigh:  # a second call, together with whatever the first one kept
-        step = make(*args)
-        tracemalloc.start()
-        step()
-        gc.collect()
-        tracemalloc.reset_peak()
-        step()
-        peak = tracemalloc.get_traced_memory()[1]
-    return {"time": taken, "first": first, "peak": peak, "result": found}
-
-
-def apart(function, *args):
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(function, args)
-
-
-def compare(libraries, make, args_for, weigh=()):
-    """Measure each library; the first one's result is what the others must match."""
-    found = {}
-    for name in libraries:
-        expected = found[libraries[0]]["result"] if found else None
-        found[name] = apart(measure, make, args_for(name), expected, name in weigh)
-    return found
+OURS = ["eager", "value_and_grad", "jit"]
+EAGER_PEERS = ["pytorch", "pytorch_plain", "hips", "mygrad"]
 
 
 def row(*cells):
@@ -92,49 +40,54 @@ def network(library, batch, sizes, dtype):
 
 def time_networks(dtype="float64"):
     names = ["by_hand", *OURS, *EAGER_PEERS, "jax_jit"]
-    ratios = ["best eager peer / eager", "eager / by_hand", "jax_jit / jit", "by_hand / jit"]
-    heading(f"Tanh networks, {dtype}, microseconds", "batch, layers", *names, *ratios, "compile ms")
-    for batch, sizes in ROWS:
-        found = compare(
-            names, network, lambda x, r=(batch, sizes): (x, *r, dtype), ["by_hand", *OURS]
+    rows = {
+        f"{batch}, {'-'.join(map(str, sizes))}": compare(
+            network, {x: (x, batch, sizes, dtype) for x in names}, ["by_hand", "eager", "jit"]
         )
-        t = {name: found[name]["time"] * 1e6 for name in names}
+        for batch, sizes in ROWS
+    }
+    heading(f"Tanh networks, {dtype}, microseconds", "batch, layers", *names)
+    for title, found in rows.items():
+        row(title, *(x["time"] * 1e6 for x in found.values()))
+
+    ratios = ["best eager peer / eager", "by_hand / eager", "jax_jit / jit", "by_hand / jit"]
+    heading("Ratios: over 1 is a win", "batch, layers", *ratios, "first jit call, ms")
+    for title, found in rows.items():
+        t = {name: x["time"] for name, x in found.items()}
         row(
-            f"{batch}, {'-'.join(map(str, sizes))}",
-            *t.values(),
+            title,
             min(t[name] for name in EAGER_PEERS) / t["eager"],
-            t["eager"] / t["by_hand"],
+            t["by_hand"] / t["eager"],
             t["jax_jit"] / t["jit"],
             t["by_hand"] / t["jit"],
-            (found["jit"]["first"] - found["jit"]["time"]) * 1e3,
+            found["jit"]["first"] * 1e3,
         )
-    peaks = {name: found[name]["peak"] / found["by_hand"]["peak"] for name in ("eager", "jit")}
-    print(
-        "\nPeak memory on the last row, over by_hand's:",
-        *(f"{k} {v:.2f}" for k, v in peaks.items()),
-    )
+    print("\nPeak memory on the last row, over by_hand's:", end="")
+    print(*(f" {x} {found[x]['peak'] / found['by_hand']['peak']:.2f}" for x in ("eager", "jit")))
 
 
 def time_scalars():
     names = ["micrograd", "eager", "jit"]
-    found = compare(names, networks.scalar_network, lambda name: (name,), names[:2])
+    found = compare(networks.scalar_network, {name: (name,) for name in names}, names[:2])
     heading("Scalar network", "library", "ms", "micrograd / this", "first call, s", "peak MB")
     for name, x in found.items():
         ratio = found["micrograd"]["time"] / x["time"]
-        row(name, x["time"] * 1e3, ratio, x["first"], x["peak"] / 1e6 if x["peak"] else "")
+        row(name, x["time"] * 1e3, ratio, x["first"], x["peak"] / 1e6 or "")
 
 
 def time_workloads():
-    names = ["pytorch", "eager", "jit", "jax_jit"]
+    names = ["pytorch", "eager", "transform", "jit", "jax_jit"]
     heading("Other work, microseconds", "work", *names, "pytorch / eager", "jax_jit / jit")
     for work in workloads.WORKLOADS:
-        found = compare(names, workloads.workload, lambda name, work=work: (work, name))
-        t = [found[name]["time"] * 1e6 for name in names]
-        row(work, *t, t[0] / t[1], t[3] / t[2])
-    for size in ((32, [20, 32, 4]), (128, [784, 128, 10])):
-        found = compare(names[:3], workloads.adam_step, lambda name, size=size: (*size, name))
+        found = compare(workloads.workload, {name: (work, name) for name in names})
         t = [x["time"] * 1e6 for x in found.values()]
-        row(f"Adam step, {size[0]} x {'-'.join(map(str, size[1]))}", *t, "", t[0] / t[1], "")
+        row(work, *t, t[0] / t[1], t[4] / t[3])
+    for batch, sizes in ((32, [20, 32, 4]), (128, [784, 128, 10])):
+        names = ["pytorch", "eager", "jit"]
+        found = compare(workloads.adam_step, {name: (batch, sizes, name) for name in names})
+        torch, eager, jit = (x["time"] * 1e6 for x in found.values())
+        title = f"Adam step, {batch} x {'-'.join(map(str, sizes))}"
+        row(title, torch, eager, "", jit, "", torch / eager, "")
 
 
 def growing(kind, n):
@@ -150,7 +103,7 @@ def time_scaling():
     heading("Growth, forward plus backward", "graph", "n", "microseconds / n", "bytes / n")
     for kind, sizes in (("chain", (10**4, 10**5, 10**6)), ("rows", (10**3, 10**4, 10**5))):
         for n in sizes:
-            x = apart(measure, growing, (kind, n), None, True)
+            x = compare(growing, {kind: (kind, n)}, [kind])[kind]
             row(kind, n, x["time"] * 1e6 / n, x["peak"] / n)
 
 
@@ -174,13 +127,50 @@ def time_tools():
         "check, a wrong claim": lambda: tg.check(E, {w: lambda x, t, y: -x * (t - y)}),
         "gradcheck, 784-128-10": lambda: tg.gradcheck(lambda m: (m(X) ** 2).mean(), wide),
     }.items():
-        row(name, seconds(call) * 1e3)
+        row(name, take_turns({name: partial(turn, call)})[name] * 1e3)
 
     def start(module):
         command = [sys.executable, "-c", f"import {module}"]
-        return min(timeit.repeat(lambda: subprocess.run(command, check=True), repeat=15, number=1))
+        return timeit.timeit(lambda: subprocess.run(command, check=True), number=3)
 
-    print(f"\nimport tinygrad_edu / import numpy: {start('tinygrad_edu') / start('numpy'):.2f}")
+    compileall.compile_dir(tg.__path__[0], quiet=True)  # as pip does, and has done for NumPy
+    t = take_turns({module: partial(start, module) for module in ("tinygrad_edu", "numpy")})
+    print(f"\nimport tinygrad_edu / import numpy: {t['tinygrad_edu'] / t['numpy']:.2f}")
+
+
+def time_stages():
+    """Where an eager step of the smallest network goes."""
+    from tinygrad_edu import Value
+    from tinygrad_edu.engine import backward, graph, passes
+
+    arrays, X, t = networks.problem(*ROWS[0], float)
+    params = [Value(p) for p in arrays]
+    E, one = networks.loss(params, X, t), np.float64(1)
+    order = graph.youngest_first(E)
+    grads = backward.backpropagate(order, one)
+    calls = [(c.op, c.parents, grads[x], c.output, c.args) for x in order if (c := x.call)]
+    steps = {
+        "arrays": lambda: networks.loss(arrays, X, t),
+        "values": lambda: networks.loss(params, X, t),
+        "order": lambda: graph.youngest_first(E),
+        "rules": lambda: [backward.run_rules(*call) for call in calls],
+        "loop": lambda: backward.backpropagate(order, one),
+        "checked": lambda: passes.differentiate(order, one, params),
+        "whole": networks.eager(arrays, X, t),
+    }
+    t = take_turns({name: partial(turn, step) for name, step in steps.items()})
+    heading("One eager step of the smallest network", "stage", "microseconds", "%")
+    stages = {
+        "forward: NumPy's arithmetic": t["arrays"],
+        "forward: dispatch, and recording six nodes": t["values"] - t["arrays"],
+        "ordering the graph": t["order"],
+        "backward: the rules": t["rules"],
+        "backward: the loop, and undoing broadcasts": t["loop"] - t["rules"],
+        "looking for NaNs": t["checked"] - t["loop"],
+    }
+    stages["the rest: clearing, storing and reading `.grad`"] = t["whole"] - sum(stages.values())
+    for name, taken in {**stages, "whole step": t["whole"]}.items():
+        row(name, taken * 1e6, f"{100 * taken / t['whole']:.0f}")
 
 
 SECTIONS = {
@@ -190,6 +180,7 @@ SECTIONS = {
     "workloads": time_workloads,
     "scaling": time_scaling,
     "tools": time_tools,
+    "profile": time_stages,
 }
 
 if __name__ == "__main__":

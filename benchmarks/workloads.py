@@ -86,6 +86,16 @@ def workload(name, library):
         return lambda: jax.block_until_ready(f(*args))
     import tinygrad_edu as tg
 
+    if library == "eager" and transform == "grad":  # weights held as Values, as PyTorch's are
+        params = [tg.Value(p) for p in args[0]]
+
+        def step():
+            for p in params:
+                p.grad = None
+            function(np, params, *args[1:]).backward()
+            return [p.grad for p in params]
+
+        return step
     f = getattr(tg, transform)(lambda *given: function(np, *given))
     f = tg.jit(f) if library == "jit" else f
     return lambda: f(*args)

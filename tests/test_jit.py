@@ -327,3 +327,28 @@ def test_types_are_promoted_as_numpy_promotes_them():
     slope = jit(tg.grad(lambda a, x: (a - 1e8) ** 2 + x.sum()))
     assert slope(1e8 + 1, np.zeros(2, np.float32)) == 2
     assert_array_equal(jit(lambda i: Value(np.eye(2))[i])([1, 0]), [[0, 1], [1, 0]])
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, int])
+@pytest.mark.parametrize(
+    ("spec", "is_matmul"),
+    [
+        ("ik,kj->ij", True),
+        ("ki,jk->ji", True),
+        ("bik,bjk->bij", True),
+        ("kbj,ikb->bij", True),
+        ("abik,bakj->abji", True),
+        ("bik,kj->bij", False),
+        ("ikl,klj->ij", False),
+        ("bik,bk->bi", False),
+        ("bi,bj->bij", False),
+    ],
+)
+def test_an_einsum_that_multiplies_matrices_is_written_as_a_matrix_product(spec, is_matmul, dtype):
+    rng = np.random.default_rng(0)
+    f = tg.jit(lambda a, b: np.einsum(spec, a, b))
+    for lengths in ([2, 3, 4, 5, 6, 7], [3] * 6):  # when equal, no wrong transpose can raise
+        shapes = [[lengths["abijkl".index(c)] for c in w] for w in spec.split("->")[0].split(",")]
+        a, b = (rng.integers(-9, 9, shape).astype(dtype) for shape in shapes)
+        assert_array_equal(f(a, b), np.einsum(spec, a, b), strict=True)
+        assert ("einsum" not in f.source) == is_matmul

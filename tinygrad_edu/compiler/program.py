@@ -8,7 +8,7 @@ import numpy as np
 
 from ..ops import Op
 from ..ops.elementwise import add, divide, maximum, multiply, negative, power, relu, subtract
-from ..ops.linalg import matmul
+from ..ops.linalg import einsum, matmul
 from ..ops.reductions import count, mean, total
 from ..ops.shapes import broadcast, index, reshape, stack, transpose
 
@@ -139,6 +139,8 @@ class Program:
             return self._flip(x)
         if op is matmul and len(x.shape) <= 2 and len(args[1].shape) <= 2:
             return self.step(dot, args, shape, dtype)
+        if op is einsum and type(x) is Step is type(args[1]):
+            return self._as_matmul(args[:2], args[2], shape, dtype)
         if op in (total, mean) and type(x) is Step and x.dtype.kind == "f":
             if op is mean:
                 summed = self.step(total, args, shape, dtype)
@@ -152,6 +154,22 @@ class Program:
         if made_by(x, dot) and made_by(x.args[0], flipped):  # (a.T @ b).T is b.T @ a
             return self.step(dot, tuple(map(self._flip, x.args[::-1])), x.shape[::-1], x.dtype)
         return self.step(flipped, (x,), x.shape[::-1], x.dtype)
+
+    def _as_matmul(self, operands: tuple[Step, ...], spec: str, shape: Shape, dtype: Any) -> Any:
+        """An einsum that multiplies matrices, or stacks of them, as `@`, which can use a buffer."""
+        *words, result = spec.replace("->", ",").split(",")
+        summed = "".join(set(words[0]) - set(result))
+        if len(result) < 2 or len(summed) != 1:
+            return None
+        factors = []
+        for letters in (result[:-1] + summed, result[:-2] + summed + result[-1]):  # ik, then kj
+            fits = [(x, word) for x, word in zip(operands, words) if set(word) == set(letters)]
+            if not fits:
+                return None
+            x, axes = fits[0][0], tuple(map(fits[0][1].index, letters))
+            turned = (transpose, (x, axes), tuple(x.shape[i] for i in axes), x.dtype)
+            factors.append(x if list(axes) == sorted(axes) else self.step(*turned))
+        return self.step(matmul, tuple(factors), shape, dtype)
 
     def _total(self, x: Step, axis: Any, shape: Shape) -> Any:
         """Sums as dot products, which start faster and need no temporary."""

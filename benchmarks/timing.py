@@ -5,7 +5,6 @@ Each library has a process of its own. They take turns, so that a slow minute sl
 
 import gc
 import multiprocessing
-import statistics
 import time
 import timeit
 import tracemalloc
@@ -13,20 +12,21 @@ from contextlib import ExitStack
 
 import numpy as np
 
-TURNS, TURN_SECONDS = 9, 0.15
+TURNS, BATCH_SECONDS = 12, 0.04
+PAUSE = 0.15  # seconds, for the last library's worker threads to stop spinning
 current = {}  # in a library's process, the step that it times
 
 
 def turn(step):
-    """Seconds per call, over one short run of calls."""
-    number = max(1, int(TURN_SECONDS / (timeit.timeit(step, number=3) / 3)))
-    return timeit.timeit(step, gc.enable, number=number) / number  # users have the collector on
+    """Seconds per call, in the fastest of three batches of calls."""
+    number = max(1, int(BATCH_SECONDS / (timeit.timeit(step, number=3) / 3)))
+    return min(timeit.repeat(step, gc.enable, repeat=3, number=number)) / number  # collector on
 
 
 def take_turns(timers):
-    """The median of each timer's answers."""
+    """Each timer's best answer. Other work on the machine can only add to a time."""
     rounds = [[timer() for timer in timers.values()] for _ in range(TURNS)]
-    return dict(zip(timers, map(statistics.median, zip(*rounds))))
+    return dict(zip(timers, map(min, zip(*rounds))))
 
 
 def arrays(result):
@@ -37,13 +37,14 @@ def arrays(result):
 
 def _start(make, args):
     current["step"] = make(*args)
+    time.sleep(PAUSE)
     start = time.perf_counter()
     result = current["step"]()
     return {"first": time.perf_counter() - start, "result": arrays(result)}
 
 
 def _turn():
-    time.sleep(0.1)  # until the last library's worker threads have stopped spinning
+    time.sleep(PAUSE)
     return turn(current["step"])
 
 

@@ -139,8 +139,8 @@ def time_tools():
 
 
 def time_stages():
-    """Where an eager step of the smallest network goes."""
-    from tinygrad_edu import Value
+    """Where a step of the smallest network goes."""
+    from tinygrad_edu import Value, jit, value_and_grad
     from tinygrad_edu.engine import backward, graph, passes
 
     arrays, X, t = networks.problem(*ROWS[0], float)
@@ -149,6 +149,9 @@ def time_stages():
     order = graph.youngest_first(E)
     grads = backward.backpropagate(order, one)
     calls = [(c.op, c.parents, grads[x], c.output, c.args) for x in order if (c := x.call)]
+    compiled, module = jit(value_and_grad(networks.loss)), {}
+    compiled(arrays, X, t)
+    exec(compiled.source, module)
     steps = {
         "arrays": lambda: networks.loss(arrays, X, t),
         "values": lambda: networks.loss(params, X, t),
@@ -157,20 +160,23 @@ def time_stages():
         "loop": lambda: backward.backpropagate(order, one),
         "checked": lambda: passes.differentiate(order, one, params),
         "whole": networks.eager(arrays, X, t),
+        "jit": partial(compiled, arrays, X, t),
+        "source": partial(module["loss"], arrays, X, t),
     }
-    t = take_turns({name: partial(turn, step) for name, step in steps.items()})
+    s = take_turns({name: partial(turn, step) for name, step in steps.items()})
     heading("One eager step of the smallest network", "stage", "microseconds", "%")
     stages = {
-        "forward: NumPy's arithmetic": t["arrays"],
-        "forward: dispatch, and recording six nodes": t["values"] - t["arrays"],
-        "ordering the graph": t["order"],
-        "backward: the rules": t["rules"],
-        "backward: the loop, and undoing broadcasts": t["loop"] - t["rules"],
-        "looking for NaNs": t["checked"] - t["loop"],
+        "forward: NumPy's arithmetic": s["arrays"],
+        "forward: dispatch, and recording six nodes": s["values"] - s["arrays"],
+        "ordering the graph": s["order"],
+        "backward: the rules": s["rules"],
+        "backward: the loop, and undoing broadcasts": s["loop"] - s["rules"],
+        "looking for NaNs": s["checked"] - s["loop"],
     }
-    stages["the rest: clearing, storing and reading `.grad`"] = t["whole"] - sum(stages.values())
-    for name, taken in {**stages, "whole step": t["whole"]}.items():
-        row(name, taken * 1e6, f"{100 * taken / t['whole']:.0f}")
+    stages["the rest: clearing, storing and reading `.grad`"] = s["whole"] - sum(stages.values())
+    for name, taken in {**stages, "whole step": s["whole"]}.items():
+        row(name, taken * 1e6, f"{100 * taken / s['whole']:.0f}")
+    print(f"\nUnder jit, the generated code is {s['source'] / s['jit']:.0%} of a call")
 
 
 SECTIONS = {

@@ -135,6 +135,8 @@ class Program:
         if op is index and made_by(x, stack) and x.args[0] == 0 and len(args) == 2:
             part = x.args[1:][args[1]] if type(args[1]) is int else None
             return part if getattr(part, "dtype", None) is dtype else None
+        if op is transpose and list(args[1]) == sorted(args[1]):
+            return x
         if op is transpose and args[1] == (1, 0):
             return self._flip(x)
         if op is matmul and len(x.shape) <= 2 and len(args[1].shape) <= 2:
@@ -163,13 +165,12 @@ class Program:
             return None
         factors = []
         for letters in (result[:-1] + summed, result[:-2] + summed + result[-1]):  # ik, then kj
-            fits = [(x, word) for x, word in zip(operands, words) if set(word) == set(letters)]
-            if not fits:
-                return None
-            x, axes = fits[0][0], tuple(map(fits[0][1].index, letters))
-            turned = (transpose, (x, axes), tuple(x.shape[i] for i in axes), x.dtype)
-            factors.append(x if list(axes) == sorted(axes) else self.step(*turned))
-        return self.step(matmul, tuple(factors), shape, dtype)
+            for x, word in zip(operands, words):
+                if set(word) == set(letters):
+                    axes = tuple(map(word.index, letters))
+                    turned = tuple(x.shape[i] for i in axes)
+                    factors.append(self.step(transpose, (x, axes), turned, x.dtype))
+        return self.step(matmul, tuple(factors), shape, dtype) if len(factors) == 2 else None
 
     def _total(self, x: Step, axis: Any, shape: Shape) -> Any:
         """Sums as dot products, which start faster and need no temporary."""

@@ -29,7 +29,7 @@ def by_hand(params, X, t):
     return step
 
 
-def eager(params, X, t):
+def eager(params, *data, loss=loss):
     import tinygrad_edu as tg
 
     params = [tg.Value(p) for p in params]
@@ -37,7 +37,7 @@ def eager(params, X, t):
     def step():
         for p in params:
             p.grad = None
-        E = loss(params, X, t)
+        E = loss(params, *data)
         E.backward()
         return E.data, [p.grad for p in params]
 

@@ -40,12 +40,11 @@ def network(library, batch, sizes, dtype):
 
 def time_networks(dtype="float64"):
     names = ["by_hand", *OURS, *EAGER_PEERS, "jax_jit"]
-    rows = {
-        f"{batch}, {'-'.join(map(str, sizes))}": compare(
-            network, {x: (x, batch, sizes, dtype) for x in names}, ["by_hand", "eager", "jit"]
-        )
-        for batch, sizes in ROWS
-    }
+    rows = {}
+    for batch, sizes in ROWS:
+        weigh = ["by_hand", "eager", "jit"] if (batch, sizes) == ROWS[-1] else []
+        arguments = {name: (name, batch, sizes, dtype) for name in names}
+        rows[f"{batch}, {'-'.join(map(str, sizes))}"] = compare(network, arguments, weigh)
     heading(f"Tanh networks, {dtype}, microseconds", "batch, layers", *names)
     for title, found in rows.items():
         row(title, *(x["time"] * 1e6 for x in found.values()))

@@ -1,5 +1,8 @@
 """Work that the engine was not tuned on. Each loss is written once, for NumPy, PyTorch and JAX."""
 
+from functools import partial
+
+import networks
 import numpy as np
 
 rng = np.random.default_rng(0)
@@ -87,15 +90,8 @@ def workload(name, library):
     import tinygrad_edu as tg
 
     if library == "eager" and transform == "grad":  # weights held as Values, as PyTorch's are
-        params = [tg.Value(p) for p in args[0]]
-
-        def step():
-            for p in params:
-                p.grad = None
-            function(np, params, *args[1:]).backward()
-            return [p.grad for p in params]
-
-        return step
+        step = networks.eager(*args, loss=partial(function, np))
+        return lambda: step()[1]
     f = getattr(tg, transform)(lambda *given: function(np, *given))
     f = tg.jit(f) if library == "jit" else f
     return lambda: f(*args)

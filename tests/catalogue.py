@@ -164,6 +164,7 @@ add(
     "23",
     numpy="-np.log(softmax(a, 1))[[0, 1], [2, 0]]",
 )
+add("ops['weigh'](a, b)", "ij,j", numpy="a * b")
 
 # Shapes
 

@@ -1,7 +1,5 @@
 """Every operation against NumPy, and its derivatives against finite differences of NumPy."""
 
-import inspect
-
 import numpy as np
 import pytest
 from catalogue import CASES
@@ -11,10 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tinygrad_edu as tg
 from tinygrad_edu import Value
-from tinygrad_edu.engine import dispatch
-from tinygrad_edu.engine.functions import FUNCTIONS
-from tinygrad_edu.engine.graph import history
-from tinygrad_edu.engine.methods import ArrayMethods
+from tinygrad_edu.engine import history
+from tinygrad_edu.numpy_api import FUNCTIONS, UFUNCS
 from tinygrad_edu.ops import TABLE
 
 every_case = pytest.mark.parametrize("case", CASES, ids=str)
@@ -106,7 +102,7 @@ def holds_when_the_other_inputs_are_plain(case, rng):
         for plain in (np.copy, np.ndarray.tolist) if bare else (np.copy,):
             inputs = [Value(x) if j == i else plain(x) for j, x in enumerate(arrays)]
             mixed = case.function(*inputs)
-            assert_allclose(1.0 * getattr(mixed, "_data", mixed), 1.0 * y.data, rtol=1e-12)
+            assert_allclose(1.0 * getattr(mixed, "numbers", mixed), 1.0 * y.data, rtol=1e-12)
             if isinstance(mixed, Value):
                 mixed.backward(g)
             assert_allclose(inputs[i].grad, leaf.grad, rtol=1e-12, atol=1e-13)
@@ -159,36 +155,24 @@ def test_what_numpy_refuses_is_refused(text):
 def test_the_catalogue_leaves_nothing_out(monkeypatch):
     used = set()
 
-    def spy(owner, name, key):
-        original = inspect.getattr_static(owner, name)
-        call = getattr(original, "fget", original)
+    def watching(key, ours):
+        return lambda *args, **kwargs: used.add(key) or ours(*args, **kwargs)
 
-        def watched(*args, **kwargs):
-            used.add(key or args[0])
-            used.update(x for x in args[1:2] if isinstance(x, np.ufunc))
-            return call(*args, **kwargs)
-
-        monkeypatch.setattr(owner, name, watched if call is original else property(watched))
-
-    # These make no node. test_mixing.py tests them.
-    leaving = "item tolist __bool__ __float__ __int__ __index__ __array__ __format__ __repr__"
-    methods = {
-        name
-        for name, member in vars(ArrayMethods).items()
-        if inspect.isfunction(member) or isinstance(member, property)
-    } - {*leaving.split(), "__setitem__", "_plain"}
-    for name in methods:
-        spy(ArrayMethods, name, name)
-    spy(dispatch, "function", None)
+    for table in (FUNCTIONS, UFUNCS):
+        for key, ours in table.items():
+            monkeypatch.setitem(table, key, watching(key, ours))
     for case in CASES:
         for function, arrays in case.samples(np.random.default_rng(0), 1):
             leaves = [Value(x) for x in arrays]
             y = function(*leaves)
-            graph = history(y, *tg.gradients(y, leaves, np.ones(y.shape)))
-            used.update(node.call.op for node in graph if node.call)
+            slopes = tg.gradients(y, leaves, np.ones(y.shape))
+            curves = tg.gradients(slopes[0], leaves, np.ones(slopes[0].shape))
+            used.update(node.op for node in history(y, *slopes, *curves))
 
     used.add(TABLE["recall"])  # made only after a change of data: see the test below
-    assert {*TABLE.values(), *FUNCTIONS, *dispatch.UFUNCS, *methods} - used == set()
+    used.add(TABLE["detach"])  # lets go of its input at once
+    operators = {ufunc for ufunc in UFUNCS if TABLE.get(ufunc.__name__) in used}
+    assert {*TABLE.values(), *FUNCTIONS, *UFUNCS} - used - operators == set()
 
 
 def test_derivatives_of_what_was_computed_before_the_data_changed():

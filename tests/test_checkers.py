@@ -8,7 +8,7 @@ from catalogue import CASES, Case
 from random_graphs import random_graph
 
 import tinygrad_edu as tg
-from tinygrad_edu.engine.graph import backward_order
+from tinygrad_edu.engine.graph import youngest_first
 from tinygrad_edu.ops import TABLE
 from tinygrad_edu.ops.shapes import Piece
 
@@ -38,6 +38,7 @@ INNER = [
     Case("ops['astype'](a, np.dtype(float))", "3"),
     Case("ops['cofactor'](a)", "33", "invertible"),
     Case("ops['nonzero'](a, True)", "3"),
+    Case("ops['off_zero'](a)", "3"),
     Case("ops['recall'](a, a.detach())", "3"),
 ]
 SQUARE = (3, 3, 3, 3)  # so that swapped operands still fit, and only the numbers give them away
@@ -48,7 +49,7 @@ def uses():
     found = {}
     for case in [*CASES, *INNER]:
         arrays = case.arrays(np.random.default_rng(0), SQUARE)
-        order = backward_order(case.function(*map(tg.Value, arrays)))
+        order = youngest_first(case.function(*map(tg.Value, arrays)))
         calls = [node.call for node in order if node.call]
         for call in calls if any(x.ndim for x in arrays) else []:
             if call.op.name == "where" and np.ptp(1 * call.args[0]) == 0:
@@ -104,6 +105,7 @@ def plant_faults():
 def test_a_fault_planted_in_any_rule_is_caught():
     verdicts = plant_faults()
     every_rule = {(op.name, i) for op in TABLE.values() for i, rule in enumerate(op.rules) if rule}
+    every_rule -= {("side", 0), ("spike", 0)}  # zero, but for a NaN that test_state.py looks for
     assert {(name, i) for name, i, _, _ in verdicts} == every_rule
     assert {("divide", 0, "swap"), ("matmul", 1, "swap")} <= {row[:3] for row in verdicts}
     assert [row for row in verdicts if row[3] != "fail"] == []

@@ -15,9 +15,9 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
-from tinygrad_edu.engine import dispatch
+from tinygrad_edu.notation import syntax
+from tinygrad_edu.numpy_api import dispatch
 from tinygrad_edu.ops import TABLE
-from tinygrad_edu.ops.source import syntax
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from random_graphs import random_graph
 
 import tinygrad_edu as tg
-from tinygrad_edu.engine.graph import history
-from tinygrad_edu.identifiers import Identifiers
+from tinygrad_edu.engine import history
+from tinygrad_edu.naming import Identifiers
 
 
 def build(f, arrays, share=0.0):

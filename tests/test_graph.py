@@ -108,7 +108,7 @@ def test_backward_differentiates_what_was_computed():
     mask, picks = np.array([True, False]), [1, 1]
     h = np.exp(0 * x)
     y = (c * x).sum() + (x * x).sum() + x[mask].sum() + x[picks].sum() + (h * x).sum()
-    c[:], mask[:], picks[0], x.data[:], h.data[:] = 0, False, 0, 7, 9
+    c[:], mask[:], picks[0], x.data[:] = 0, False, 0, 7
     expected = [2 + 2 + 1 + 1, 4 + 6 + 2 + 1]
     assert_array_equal(tg.gradients(y, [x])[0].data, expected)
     y.backward()
@@ -235,7 +235,7 @@ def test_loops_that_would_learn_nothing_are_pointed_out():
     w = V(1.0)
     E = w**2
     E.backward()
-    with pytest.warns(UserWarning, match=r"p\.data -= step"):
+    with pytest.raises(RuntimeError, match=r"p\.data -= step"):
         for p in [w]:
             p -= 0.1 * p.grad
     with tg.no_grad():
@@ -249,7 +249,8 @@ def test_loops_that_would_learn_nothing_are_pointed_out():
 def test_zeros_that_were_only_read_are_no_gradient_but_written_ones_count():
     w = V([1.0, 2.0])
     grad = w.grad
-    assert w._held() is None
+    with pytest.raises(RuntimeError, match="no parameter has a gradient"):
+        tg.optim.SGD([w]).step()
     grad[0] = 10
     w.sum().backward()
     assert_array_equal(w.grad, [11, 1])

@@ -64,7 +64,7 @@ def test_every_operation(case):
     try:
         agrees(lambda *x: np.sin(1.0 * case.function(*x)).sum(), first, second, 1e-6)
     except (TypeError, ValueError) as error:  # shapes that depend on the numbers
-        assert "one argument" in str(error) or "another shape" in str(error)
+        assert "np.where(condition, a, b)" in str(error) or "another shape" in str(error)
 
 
 def test_a_long_scalar_program():

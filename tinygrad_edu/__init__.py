@@ -10,12 +10,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .engine import Value, gradients, label, no_grad
+from . import format1  # noqa: F401  (so that old pickles open)
+from .engine import Value, gradients, no_grad
+from .naming import label
 from .ops import Op
-from .transforms import grad, hessian, jacobian, jvp, value_and_grad, vjp
+from .transforms import grad, hessian, jacobian, jvp, value_and_grad, vjp, vmap
 
 # The rest load on first use, since SymPy, Hypothesis and matplotlib are slow to import.
 _HOMES = {
+    "exercise": "exercises",
+    "Exercise": "exercises",
     "derive": "formulas",
     "explain": "formulas",
     "Formula": "formulas",
@@ -35,6 +39,7 @@ if TYPE_CHECKING:  # what editors and type checkers see
     from .compiler import jit
     from .diagnostics import curvature, init_report
     from .drawing import Drawing, draw
+    from .exercises import Exercise, exercise
     from .formulas import Formula, derive, explain
 else:
 
@@ -54,7 +59,8 @@ else:
 
 
 __all__ = [
-    "Drawing", "Formula", "Op", "Value", "check", "curvature", "derive", "draw", "explain", "grad",
-    "gradcheck", "gradients", "hessian", "init", "init_report", "jacobian", "jit", "jvp", "label",
-    "nn", "no_grad", "optim", "plot", "testing", "value_and_grad", "vjp",
+    "Drawing", "Exercise", "Formula", "Op", "Value", "check", "curvature", "derive", "draw",
+    "exercise", "explain", "grad", "gradcheck", "gradients", "hessian", "init", "init_report",
+    "jacobian", "jit", "jvp", "label", "nn", "no_grad", "optim", "plot", "testing",
+    "value_and_grad", "vjp", "vmap",
 ]  # fmt: skip

@@ -18,10 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from .engine.data import as_array, frozen
-from .engine.node import Stale, raw
-from .engine.state import refuse_in_jit
-from .engine.value import Value
+from .data import as_array
+from .engine import Value, leaving, raw, take_step
 
 
 class Optimizer:
@@ -78,31 +76,30 @@ class Optimizer:
     def step(self, grads: Iterable[Any] | None = None) -> None:
         """Move each parameter once, by its `.grad` or by a list with one gradient for each.
 
-        A parameter with no gradient stays where it is.
+        A gradient is applied once: a parameter with no new one stays where it is.
 
         >>> w = Value(1.0)
         >>> SGD([w], lr=0.25).step([2.0])
         >>> print(w.data)
         0.5
         """
-        refuse_in_jit("an optimiser's step", "return the gradients, and call step(grads) outside")
-        for p, g in (self._held() if grads is None else self._given(grads)).items():
+        leaving(None, "an optimiser's step", "return the gradients, and call step(grads) outside")
+        for p, g in (self._unspent() if grads is None else self._given(grads)).items():
             moved = self.change(p, g)
             moved += raw(p)
-            # As `p.data = moved`, but nobody else holds this array, so it needs no copy.
-            p._loan = None
-            p._replace(frozen(np.asarray(moved, p.dtype)))
+            take_step(p, np.asarray(moved, p.dtype))
 
     # Both of these are keyed by parameter, so one that is listed twice still moves once.
 
-    def _held(self) -> dict[Value, Any]:
-        held = {p: g for p in self.params if (g := p._held()) is not None}  # `.grad` would copy
+    def _unspent(self) -> dict[Value, Any]:
+        unspent = (p for p in self.params if p.standing != "spent")
+        held = {p: g for p in unspent if (g := p.held_grad) is not None}  # `.grad` would copy
         if not held:
             raise RuntimeError(
-                "no parameter has a gradient: call zero_grad(), then E.backward(), then step(), "
-                "and check that E is computed from the parameters that this optimiser was given"
+                "no parameter has a gradient that has not been applied already: before each "
+                "step(), compute E afresh from this optimiser's parameters and call E.backward()"
             )
-        return {p: g.grad if type(g) is Stale else g for p, g in held.items()}
+        return held
 
     def _given(self, grads: Any) -> dict[Value, Any]:
         if not isinstance(grads, Iterable) or isinstance(grads, Value | dict):

@@ -12,10 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.cbook import normalize_kwargs
 from matplotlib.lines import Line2D
 
+from .data import as_array
 from .diagnostics.probe import probe
-from .engine.data import as_array
-from .engine.node import raw
-from .engine.state import no_grad
+from .engine import no_grad, raw
 from .nn import Module
 from .trees import tree_map
 

@@ -1,10 +1,14 @@
-"""Nested lists, tuples and dicts of arrays, taken apart and put together again."""
+"""Nested lists, tuples and dicts of arrays, taken apart and put together again.
+
+As in JAX, None is a nest with nothing in it.
+"""
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from typing import Any
 
 
-def is_numbers(x: Any) -> bool:
+def is_numbers(x: object) -> bool:
     """Whether x is a list of plain numbers, or of equal such lists: data, and not a container."""
     if type(x) is not list or not x:
         return False
@@ -13,15 +17,15 @@ def is_numbers(x: Any) -> bool:
     return isinstance(x[0], (int, float)) and all(isinstance(item, (int, float)) for item in x)
 
 
-def is_nest(x: Any) -> bool:
-    return isinstance(x, (list, tuple, dict)) and not is_numbers(x)
+def is_nest(x: object) -> bool:
+    return x is None or (isinstance(x, (list, tuple, dict)) and not is_numbers(x))
 
 
-def tree_map(f: Callable[[Any], Any], tree: Any) -> Any:
+def tree_map(f: Callable[[Any], object], tree: object) -> Any:
     """The same nest of containers, with f applied to everything in it.
 
-    >>> tree_map(abs, {"w": -1, "b": (2, -3)})
-    {'w': 1, 'b': (2, 3)}
+    >>> tree_map(abs, {"w": -1, "b": (2, -3), "c": None})
+    {'w': 1, 'b': (2, 3), 'c': None}
     """
     return unflatten(tree, map(f, flatten(tree)))
 
@@ -30,8 +34,8 @@ def flatten(tree: Any) -> list[Any]:
     """Everything in the nest, in order."""
     if not is_nest(tree):
         return [tree]
-    leaves: list[Any] = []
-    for x in tree.values() if isinstance(tree, dict) else tree:
+    leaves: list[object] = []
+    for x in tree.values() if isinstance(tree, dict) else tree or ():
         if is_nest(x):
             leaves += flatten(x)
         else:
@@ -39,25 +43,48 @@ def flatten(tree: Any) -> list[Any]:
     return leaves
 
 
-def unflatten(like: Any, leaves: Iterable[Any]) -> Any:
+def unflatten(like: Any, leaves: Iterable[object]) -> Any:
     """The leaves, nested as `like` is."""
     leaves = iter(leaves)
     if not is_nest(like):
         return next(leaves)
+    if like is None:
+        return None
     if isinstance(like, dict):
-        return {key: unflatten(x, leaves) for key, x in like.items()}
+        filled = copy(like)  # so that an OrderedDict or a defaultdict stays one
+        for key, x in like.items():
+            filled[key] = unflatten(x, leaves)
+        return filled
     items = [unflatten(x, leaves) if is_nest(x) else next(leaves) for x in like]
     return type(like)(*items) if hasattr(like, "_fields") else type(like)(items)
 
 
-def flatten_like(like: Any, tree: Any) -> list[Any]:
-    """What `tree` holds at the place of each leaf of `like`."""
+def _paired(like: Any, tree: Any, what: str) -> Iterable[tuple[Any, Any]]:
     if isinstance(like, dict):
         if not isinstance(tree, dict) or tree.keys() != like.keys():
-            raise ValueError(f"expected a dict with the keys {list(like)}, one for each input")
-        return [x for key in like for x in flatten_like(like[key], tree[key])]
-    if is_nest(like):
-        if not isinstance(tree, list | tuple) or len(tree) != len(like):
-            raise ValueError(f"expected a list or tuple of {len(like)}, one for each input")
-        return [x for pair in zip(like, tree) for x in flatten_like(*pair)]
-    return [tree]
+            raise ValueError(f"expected a dict with the keys {list(like)}, {what}")
+        return [(like[key], tree[key]) for key in like]
+    if like is not None and (not isinstance(tree, list | tuple) or len(tree) != len(like)):
+        raise ValueError(f"expected a list or tuple of {len(like)}, {what}")
+    return () if like is None else zip(like, tree)
+
+
+def flatten_like(like: object, tree: object) -> list[Any]:
+    """What `tree` holds at the place of each leaf of `like`."""
+    if not is_nest(like):
+        return [tree]
+    return [x for pair in _paired(like, tree, "one for each input") for x in flatten_like(*pair)]
+
+
+def spread(axes: Any, tree: object, name: str) -> list[int | None]:
+    """An axis for each leaf of the tree. One axis, or None, may stand for a whole branch.
+
+    >>> spread((None, 0), ({"w": 1.0, "b": 2.0}, 3.0), "in_axes")
+    [None, None, 0]
+    """
+    if axes is None or hasattr(axes, "__index__"):
+        return [axes if axes is None else int(axes)] * len(flatten(tree))
+    if not is_nest(tree) or not isinstance(axes, list | tuple | dict):
+        raise ValueError(f"{name} must be an integer or None for each array, not {axes!r}")
+    pairs = _paired(tree, axes, f"as {name}, not {axes!r}")
+    return [axis for part, its in pairs for axis in spread(its, part, name)]

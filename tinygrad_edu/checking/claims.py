@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.data import as_array
-from ..engine.graph import history
-from ..engine.node import Node, raw
+from ..data import as_array
+from ..engine import Node, history, raw
 from .names import gradient_named, has_numbers, labelled, node_for, outer_variables
 from .points import Points
 from .replay import Graph, Run

@@ -9,12 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..display import summary
-from ..engine import Value
-from ..engine.gradients import require_values
-from ..engine.graph import by_age, history
-from ..engine.node import Node
-from ..engine.state import complaints, refuse_in_jit, setting
+from ..engine import Node, Value, by_age, complaints, history, leaving, require_values, setting
+from ..notation import summary
 from .claims import Claim
 from .mistakes import diagnose
 from .names import node_for, not_in_graph
@@ -45,7 +41,7 @@ def check(E: Value, claims: Mapping[Any, Callable[..., Any]]) -> Report:
         the claim gives 2, but the gradient is 4
         It does agree at today's numbers.
     """
-    refuse_in_jit("check", "call it outside")
+    leaving(None, "check", "call it outside")
     _require_claims(E, claims)
     graph = Graph(E, [name for f in claims.values() for name in inspect.signature(f).parameters])
     backward = [Claim(graph, key, formula) for key, formula in claims.items()]

@@ -11,10 +11,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.backward import backpropagate, contributions, run_rules
-from ..engine.graph import backward_order, between, by_age, history
-from ..engine.node import Node
-from ..engine.shares import fit
+from ..engine import (
+    Node,
+    add,
+    backpropagate,
+    between,
+    by_age,
+    fit,
+    history,
+    run_rules,
+    shares_of,
+    stretch,
+    youngest_first,
+)
 from ..ops import elementwise
 from .claims import Claim
 from .replay import Run, built_in
@@ -29,6 +38,13 @@ SUMS = built_in("sum", "mean")
 EFFORT = 100_000  # guesses times nodes: a large graph gets fewer guesses
 
 Shares = list[tuple[Node, Any]]
+
+
+def chain_rule(node: Any, g: Any, wanted: Container[Node]) -> Shares:
+    return [
+        (node.inputs[i], fit(share, node.args[i], node.op))
+        for i, share in shares_of(node, g, wanted).items()
+    ]
 
 
 class Guess(NamedTuple):
@@ -81,7 +97,7 @@ class Guesser:
 
     def __init__(self, claim: Claim, runs: list[Run]) -> None:
         self.claim, self.graph, self.runs = claim, claim.graph, runs
-        self.path = between(backward_order(claim.graph.root), [claim.node])
+        self.path = between(youngest_first(claim.graph.root), [claim.node])
         self.said = {run: claim.say(run) for run in runs}
 
     def guesses(self) -> Iterator[Guess]:
@@ -109,7 +125,7 @@ class Guesser:
             return
         if len(shapes := {said.shape for said in self.said.values()}) > 1:
             return
-        have, want = shapes.pop(), self.claim.node._data.shape
+        have, want = shapes.pop(), self.claim.node.numbers.shape
 
         def repaired(words: str, repair: Callable[[Any], Any]) -> Guess:
             return Guess(words, lambda run: repair(self.said[run]).reshape(want), self.truth)
@@ -135,16 +151,16 @@ class Guesser:
     def wrong_axes(self, have: tuple[int, ...]) -> Iterator[Guess]:
         """A bias gets a share from each case. Add those up along some other axis."""
         bias, (y, *others) = self.claim.node, self.graph.users[self.claim.node]
-        call, shape = self.graph.calls[y], y._data.shape
-        if others or not call.op.elementwise or shape == bias._data.shape:
+        call, shape = self.graph.calls[y], y.numbers.shape
+        if others or not call.op.elementwise or shape == bias.numbers.shape:
             return
-        padded = (1,) * (len(shape) - bias._data.ndim) + bias._data.shape
+        padded = (1,) * (len(shape) - bias.numbers.ndim) + bias.numbers.shape
         batch = [axis for axis, n in enumerate(shape) if n != padded[axis]]
 
         def summed(axis: int, run: Run) -> Any:
             now: Any = run.copies[y].call
             place = [i for i in call.parents if call.inputs[i] is bias]
-            (share,) = run_rules(call.op, place, run.grad(y), now.output, now.args)
+            (share,) = run_rules(call.op, place, run.grad(y), now.output, *now.args)
             return np.broadcast_to(share, shape).sum(axis).reshape(have)
 
         for axis, n in enumerate(shape):
@@ -160,13 +176,13 @@ class Guesser:
             return self.claim.given(run)[name].T
 
         for name, x in (self.claim.arguments | self.claim.gradients).items():
-            if x._data.ndim == 2:
+            if x.numbers.ndim == 2:
                 words = f"a transpose of {name} is missing, or is one too many"
                 yield swapped(words, name, partial(transposed, name))
         for name, x in self.claim.arguments.items():
             before = set(history(x))
             for other in self.graph.nodes:
-                alike = (other._data.shape, _kind(other)) == (x._data.shape, _kind(x))
+                alike = (other.numbers.shape, _kind(other)) == (x.numbers.shape, _kind(x))
                 if other.label and other is not x and alike:
                     words = f"it uses {name} where {other.label} belongs"
                     if other in before:
@@ -181,10 +197,12 @@ class Guesser:
         """A backward pass in which `change` gives the shares of one node's gradient."""
 
         def expected(run: Run) -> Any:
-            def step(copy: Node, g: Any, wanted: Container[Node]) -> Shares:
-                return (
-                    change(run, g) if copy is run.copies[node] else contributions(copy, g, wanted)
-                )
+            def step(copy: Any, g: Any, grads: Any) -> Any:
+                if copy is not run.copies[node]:
+                    return shares_of(copy, g, grads)
+                for x, share in change(run, g):
+                    grads[x] = share if grads[x] is None else add(grads[x], share)
+                return shares_of(copy, 0 * g, grads)
 
             return backpropagate(run.order, run.seed, step)[run.copies[self.claim.node]]
 
@@ -202,7 +220,7 @@ class Guesser:
             varies.add(y)
             unary = len(call.inputs) == 1 and not call.op.builtin  # a user's own activation
             if (call.op.elementwise or unary) and all(
-                x._data.shape == y._data.shape for x in inputs
+                x.numbers.shape == y.numbers.shape for x in inputs
             ):
                 common = set.intersection(*({x} | sources.get(x, set()) for x in inputs))
                 sources[y] = {z for z in common if z.label or not sources.get(z)}
@@ -246,8 +264,8 @@ class Guesser:
         """A slope known by heart, used where it does not belong: y*(1 - y) for a softmax, say."""
         named = {x for x in self.path if x.label or x is self.claim.node}
         for y in (x for x in self.path if x.label):
-            _, *earlier = backward_order(y, stop=named)
-            before = [z for z in earlier if z in named and z._data.shape == y._data.shape]
+            _, *earlier = stretch(y, named)
+            before = [z for z in earlier if z in named and z.numbers.shape == y.numbers.shape]
             for form, known in SLOPES.items():
                 text, factor = form.format(y=y.label), partial(_of, known, y)
                 words = f"it has an extra factor: {text}"
@@ -280,7 +298,7 @@ class Guesser:
 
 
 def _kind(node: Node) -> str:
-    return str(node._data.dtype.kind)
+    return str(node.numbers.dtype.kind)
 
 
 def _of(function: Callable[[Any], Any], y: Node, run: Run) -> Any:
@@ -290,25 +308,25 @@ def _of(function: Callable[[Any], Any], y: Node, run: Run) -> Any:
 def _slope(z: Node, y: Node, run: Run) -> Any:
     """dy/dz, entry by entry."""
     start, end = run.copies[z], run.copies[y]
-    order = backward_order(end, stop={start})
-    return backpropagate(order, np.ones(end.shape)[()], stop={start}).get(start, 0.0 * run.value(z))
+    order = youngest_first(end, stop={start})
+    return backpropagate(order, np.ones(end.shape)[()]).get(start, 0.0 * run.value(z))
 
 
 def _times(y: Node, factor: Callable[[Run], Any], run: Run, g: Any) -> Shares:
     """y's shares, with one factor too many."""
-    return contributions(run.copies[y], g * factor(run), run.order)
+    return chain_rule(run.copies[y], g * factor(run), run.order)
 
 
 def _with_slope(z: Node, y: Node, slope: Callable[[Run], Any], run: Run, g: Any) -> Shares:
     """y's shares, when its gradient skips the steps between and goes to z with another slope."""
-    return [*contributions(run.copies[y], 0 * g, run.order), (run.copies[z], g * slope(run))]
+    return [*chain_rule(run.copies[y], 0 * g, run.order), (run.copies[z], g * slope(run))]
 
 
 def _with_edge(y: Node, i: int, slope: int, run: Run, g: Any) -> Shares:
     """y's shares, when the slope to its input i is taken to be 0 or 1."""
     copy = run.copies[y]
     call: Any = copy.call
-    shares, k = contributions(copy, g, run.order), call.parents.index(i)
+    shares, k = chain_rule(copy, g, run.order), call.parents.index(i)
     share = fit(g, call.args[i], call.op) if slope else 0.0 * call.args[i]
     shares[k] = call.inputs[i], share
     return shares

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.node import Node, raw
+from ..engine import Node, raw
 from .replay import Graph, arrays_labelled
 from .report import listing
 

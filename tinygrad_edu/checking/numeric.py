@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Value
-from ..engine.state import complaints, recording, refuse_in_jit, setting
+from ..engine import Value, complaints, leaving, recording, setting
 from .differences import SHARP, Estimate, estimate, has_kink, refutation, steps_for
 from .report import SEVERITY, Finding, Report, Verdict, entry_of, factor_in_words, listing
 from .subject import ONE_AT_A_TIME, Subject, bind, uneven
@@ -43,7 +42,7 @@ def gradcheck(
     gradcheck: fail
       x: fail: grad gives 6, differences give 12 (relative error 0.5)
     """
-    refuse_in_jit("gradcheck", "call it outside")
+    leaving(None, "gradcheck", "call it outside")
     if operator.index(order) < 1 or (grad is not None and order > 1):
         raise ValueError(
             "order is 1 or more, and 1 with grad=. To check a hand-written second derivative, "

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.data import frozen
-from ..engine.derived import forms_of
-from ..engine.graph import history
-from ..engine.node import Node
+from ..data import frozen
+from ..engine import Node, history
+from ..naming.derived import forms_of
 from ..ops import elementwise, shapes
 from .replay import EXPONENTIAL, Graph, Point, built_in
 from .report import listing
@@ -33,7 +32,7 @@ HEAD = 3  # the style, then two bytes of seed for whatever has no bytes of its o
 MOST_SPELT = 48
 LARGE = 64
 
-PASSES_ON = built_in("reshape", "index", "transpose", "detach", "astype")  # a class stays a class
+PASSES_ON = built_in("reshape", "index", "transpose", "truncate", "astype")  # a class stays a class
 TAKES_INDICES = built_in("index", "cross_entropy")
 COMPARES = built_in("equal", "not_equal")
 LOGARITHMS = built_in("log", "log_softmax", "logsumexp")
@@ -55,7 +54,7 @@ class Points:
             x: (t, *forms[0])
             for t in data
             for x in constants
-            if x is not t and (forms := forms_of(x._data, t._data))
+            if x is not t and (forms := forms_of(x.numbers, t.numbers))
         }
         scalars = any(  # such as t.sum() or t[0]
             isinstance(x, np.number) for call in graph.calls.values() for x in call.inputs
@@ -80,7 +79,7 @@ class Points:
 
     def may_follow_values(self, x: Node) -> bool:
         """Whether a constant looks like `z.data > 0`, or is what is left of a detached Value."""
-        detached = any(self.graph.calls[y].op is elementwise.detach for y in self.graph.users[x])
+        detached = hasattr(x, "origin")
         return detached or self.graph.today[x].dtype == bool
 
     def _counts_rows(self, x: Node) -> bool:
@@ -106,12 +105,12 @@ class Points:
         for node in reached if whole else []:
             for user in graph.users[node]:
                 op, is_first = graph.calls[user].op, graph.calls[user].inputs[0] is node
-                if node._data.dtype.kind in "iu" and op in TAKES_INDICES and not is_first:
+                if node.numbers.dtype.kind in "iu" and op in TAKES_INDICES and not is_first:
                     return self._indices(x)
                 tested = op in COMPARES or (op is elementwise.where and is_first)
                 if tested and (not x.differentiable or np.isin(data, [-1, 0, 1]).all()):
                     return np.union1d(data, [0, 1] if data.min() >= 0 else [-1, 1])
-                passed_on = op in PASSES_ON or user._data.dtype.kind in "iu"
+                passed_on = op in PASSES_ON or user.numbers.dtype.kind in "iu"
                 if passed_on and all(user is not seen for seen in reached):
                     reached.append(user)
         return None
@@ -119,7 +118,7 @@ class Points:
     def _indices(self, x: Node) -> Any:
         """0 to n - 1, for the longest axis n that the graph can still be run with."""
         data = self.graph.today[x]
-        for n in sorted({n for node in self.graph.nodes for n in node._data.shape}, reverse=True):
+        for n in sorted({n for node in self.graph.nodes for n in node.numbers.shape}, reverse=True):
             choices = np.arange(n).astype(data.dtype)
             if n and self.graph.run({x: np.full(data.shape, choices.max())[()]}):
                 return choices

@@ -5,13 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import arrays
-from ..engine.data import as_array, as_floats, frozen
-from ..engine.derived import forms_of
-from ..engine.graph import backward_order, history, users
-from ..engine.node import Call, Node
-from ..engine.passes import differentiate
-from ..engine.value import Constant, Value, as_value, new
+from ..data import as_array, as_floats, frozen
+from ..engine import (
+    Call,
+    Constant,
+    Node,
+    Value,
+    arrays,
+    as_value,
+    differentiate,
+    history,
+    new,
+    users,
+    youngest_first,
+)
+from ..naming.derived import forms_of
 from ..ops import TABLE, Op, elementwise, shapes
 
 Point = Mapping[Node, Any]  # numbers for some of the graph's leaves and constants
@@ -23,21 +31,21 @@ def built_in(*names: str) -> set[Op]:
 
 
 # These hand on numbers as they are, with no rounding.
-EXACT = {op for op in vars(shapes).values() if isinstance(op, Op)}
-EXACT |= {elementwise.identity, elementwise.detach, elementwise.absolute, *elementwise.FLAT}
+EXACT = {op for op in TABLE.values() if op.rearranges or op.about_shape or op is shapes.scatter}
+EXACT |= {elementwise.side, elementwise.truncate, elementwise.absolute, *elementwise.FLAT}
 EXPONENTIAL = built_in("exp", "softmax", "log_softmax", "logsumexp")
 SATURATING = EXPONENTIAL | built_in("sigmoid", "tanh", "softplus", "logaddexp", "cross_entropy")
 
 
 def arrays_labelled(name: str) -> list[Any]:
     """The plain arrays that have this label, in any graph or none, newest first."""
-    return [x for key, x in list(arrays.labelled.items()) if arrays.labels[key] == name][::-1]
+    return [x for label, x in arrays.labelled() if label == name]
 
 
 def _hidden_arrays(nodes: list[Node], names: Iterable[str]) -> list[Node]:
     """The arrays t of these names that reached the graph only as `-t`, `1 - t` or `t - 1`."""
     labels = {x.label for x in nodes}
-    constants = [x._data for x in nodes if not (x.differentiable or x.call or x.label)]
+    constants = [x.numbers for x in nodes if not (x.differentiable or x.call or x.label)]
     found: dict[str, Node] = {}
     for name in names:
         for t in arrays_labelled(name):
@@ -59,7 +67,7 @@ class Graph:
         self.nodes += _hidden_arrays(self.nodes, asked_for)
         self.users = users(self.nodes)
         self.calls = {node: call for node in self.nodes if (call := node.call)}
-        self.today = {node: _wide(node._data) for node in self.nodes if node not in self.calls}
+        self.today = {node: _wide(node.numbers) for node in self.nodes if node not in self.calls}
         self.cornered: set[Node] = set()  # the inputs of operations that have a kink
         for call in self.calls.values():
             for x, then in zip(call.inputs, call.args):
@@ -77,11 +85,12 @@ class Graph:
         copies: dict[Node, Value] = {}
         for node in self.nodes:
             call = self.calls.get(node)
+            made: tuple[Any, ...] = ()
             if call is None:
                 data = point.get(node, self.today[node])
             else:
                 inputs = [copies[x] if isinstance(x, Node) else x for x in call.inputs]
-                args = [x._data if isinstance(x, Node) else x for x in inputs]
+                args = [x.numbers if isinstance(x, Node) else x for x in inputs]
                 try:
                     data = _forward(call, args)
                 except (ValueError, IndexError, ArithmeticError):
@@ -91,9 +100,9 @@ class Graph:
                 if shake and data.dtype.kind == "f":
                     data = self._shaken(node, data, shake)
                 data = frozen(data)
-                call = Call(call.op, inputs, args, data, call.parents)
-            copies[node] = new(Value if node.differentiable else Constant, data, call)
-        return Run(self, point, copies) if np.isfinite(copies[self.root]._data).all() else None
+                made = call.op, (*inputs, *args), call.parents
+            copies[node] = new(Value if node.differentiable else Constant, data, *made)
+        return Run(self, point, copies) if np.isfinite(copies[self.root].numbers).all() else None
 
     def _shaken(self, node: Node, data: Any, rng: np.random.Generator) -> Any:
         op, noise = self.calls[node].op, rng.uniform(-1, 1, data.shape)
@@ -120,12 +129,12 @@ class Run:
     def __init__(self, graph: Graph, point: Point, copies: dict[Node, Value]) -> None:
         self.graph, self.point, self.copies = graph, point, copies
         root = copies[graph.root]
-        self.order = backward_order(root)
-        self.seed = np.ones_like(root._data)[()]
-        self._grads = differentiate(self.order, self.seed, [x for x in self.order if not x._made])
+        self.order = youngest_first(root)
+        self.seed = np.ones_like(root.numbers)[()]
+        self._grads = differentiate(self.order, self.seed, [x for x in self.order if not x.call])
 
     def value(self, node: Node) -> Any:
-        return self.copies[node]._data
+        return self.copies[node].numbers
 
     def grad(self, node: Node) -> Any:
         return self._grads.get(self.copies[node], 0.0 * self.value(node))

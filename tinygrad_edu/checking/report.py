@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..display import ascii_only
+from ..notation import ascii_only
 
 Verdict = Literal["pass", "inconclusive", "fail"]
 SEVERITY = {"pass": 0, "inconclusive": 1, "fail": 2}

@@ -9,14 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Value, gradients
-from ..engine.backward import run_rules
-from ..engine.data import as_array, frozen
-from ..engine.gradients import require_values
-from ..engine.graph import backward_order, between, by_age, history
-from ..engine.node import Call, raw, tick
-from ..engine.passes import differentiate
-from ..engine.value import as_value
+from ..data import as_array
+from ..engine import (
+    Call,
+    Value,
+    as_value,
+    between,
+    borrowed,
+    by_age,
+    differentiate,
+    gradients,
+    history,
+    move,
+    raw,
+    require_values,
+    run_rules,
+    tick,
+    youngest_first,
+)
 from ..ops import Op
 from ..trees import flatten, flatten_like, tree_map
 from .report import listing
@@ -48,7 +58,7 @@ def _argument_names(f: Function, count: int) -> list[str]:
 def _paths(name: str, tree: Any) -> list[str]:
     if isinstance(tree, Value):
         return [tree.label or name]
-    items = tree.items() if isinstance(tree, dict) else enumerate(tree)
+    items = tree.items() if isinstance(tree, dict) else enumerate(tree or ())
     return [path for key, x in items for path in _paths(f"{name}[{key!r}]", x)]
 
 
@@ -87,7 +97,7 @@ class Inputs:
 
         def argument(x: Any) -> Any:
             leaf = next(mine)
-            return x if lives(x) else instead.get(leaf, leaf._data.copy() if plain else leaf)
+            return x if lives(x) else instead.get(leaf, leaf.numbers.copy() if plain else leaf)
 
         return tree_map(argument, self.given)
 
@@ -105,28 +115,20 @@ class Inputs:
 
         if not whole or not works(whole):
             return []
-        return [self.names[x] for x in whole if not works(whole | {x: x._data.copy()})]
+        return [self.names[x] for x in whole if not works(whole | {x: x.numbers.copy()})]
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:
         """Hold the leaves in float64 for a while, then put back exactly what they held."""
-        held = [(leaf, leaf._current(), leaf._loan, leaf._grad) for leaf in self.leaves]
-        try:
+        with borrowed(self.leaves):
             for leaf in self.leaves:
-                move(leaf, leaf._data.astype(np.float64))
+                move(leaf, leaf.numbers.astype(np.float64))
             yield
-        finally:
-            for leaf, data, loan, grad in held:
-                leaf._data, leaf._loan, leaf._grad = data, loan, grad
 
 
 def lives(x: Any) -> bool:
     """Whether x is a Value or a model: something that f can reach without being handed it."""
     return isinstance(x, Value) or hasattr(x, "parameters")
-
-
-def move(leaf: Value, data: Any) -> None:
-    leaf._data, leaf._loan, leaf._grad = frozen(np.asarray(data)), None, None
 
 
 def bind(f: Function, given: tuple[Any, ...], plain: bool) -> tuple[Inputs, Callable[[], Any]]:
@@ -166,7 +168,7 @@ class Subject:
 
     def __init__(self, run: Callable[[], Any], inputs: Inputs, rng: np.random.Generator) -> None:
         self.run, self.inputs = run, inputs
-        self.point = {leaf: leaf._data for leaf in inputs.leaves}
+        self.point = {leaf: leaf.numbers for leaf in inputs.leaves}
         start = tick()
         self.result = run()
         self.row = _in_a_row(self.result)
@@ -176,7 +178,7 @@ class Subject:
         self.weights = uneven(rng, self.row.shape)
         if self.row.size == 1:
             self.weights = -abs(self.weights)
-        self.order = between(backward_order(self.row), inputs.leaves)
+        self.order = between(youngest_first(self.row), inputs.leaves)
         old = [call for node in self.order if by_age(node) < start and (call := node.call)]
         if any(call.inputs[i] in self.order for call in old for i in call.parents):
             raise ValueError(
@@ -274,7 +276,9 @@ class Subject:
         """
         weights = self.weights * moved
         grads = differentiate(self.order, weights, [])
-        sizes = [np.finfo(x._data.dtype).eps * np.nansum(abs(g * raw(x))) for x, g in grads.items()]
+        sizes = [
+            np.finfo(x.numbers.dtype).eps * np.nansum(abs(g * raw(x))) for x, g in grads.items()
+        ]
         sizes.append(self.last_digit(moved))
         return float(np.linalg.norm([size for size in sizes if np.isfinite(size)]))
 
@@ -287,16 +291,14 @@ class Subject:
         choices = []
         for sign in (-1, 0, 1):
             self._place(leaf, sign * shift)
-            calls = [node.call for node in backward_order(_in_a_row(self.run()))]
+            calls = [node.call for node in youngest_first(_in_a_row(self.run()))]
             choices.append([_chosen(call) for call in calls if call and call.op.selects])
         return not choices[0] == choices[1] == choices[2]
 
     def corners(self) -> list[str]:
         """The operations in f that have a kink or a jump somewhere."""
         ops = [node.call.op for node in history(self.row) if node.call]
-        others = ("abs", "norm", "hypot", "remainder", "sign", "floor", "ceil", "rint", "trunc")
-        kinked = [op for op in ops if op.selects or (op.builtin and op.name in others)]
-        return list(dict.fromkeys(op.name for op in kinked))
+        return list(dict.fromkeys(op.name for op in ops if op.kinked))
 
     def gradient(self) -> list[Value]:
         """The gradient, recorded: the function to check for the next order of derivative."""
@@ -309,7 +311,7 @@ def _as_numbers(x: Any) -> Any:
 
 
 def _chosen(call: Call) -> list[bytes]:
-    slopes = run_rules(call.op, call.parents, np.ones_like(call.output), call.output, call.args)
+    slopes = run_rules(call.op, call.parents, np.ones_like(call.output), call.output, *call.args)
     return [np.asarray(slope != 0).tobytes() for slope in slopes]
 
 

@@ -6,9 +6,8 @@ from typing import Any, Protocol, cast
 
 import numpy as np
 
-from ..engine.data import as_array, as_floats
-from ..engine.node import Node
-from ..engine.state import tracing, transforming
+from ..data import as_array, as_floats
+from ..engine import Node, tracing, transforming
 from ..trees import flatten, is_numbers, tree_map
 from .tracing import Compiled, Reshaped, run_eagerly
 

@@ -13,9 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.data import as_array, same
-from ..engine.messages import PACKAGE
-from ..engine.node import Node
+from ..data import as_array, same
+from ..engine import PACKAGE, Node
 
 MOST_GUARDS, LONGEST_LIST = 20_000, 2000
 LARGEST_WATCHED = 1 << 20  # bytes of an array whose contents are compared on every call

@@ -9,7 +9,7 @@ import numpy as np
 from ..ops import Op
 from ..ops.elementwise import add, divide, maximum, multiply, negative, power, relu, subtract
 from ..ops.linalg import einsum, matmul
-from ..ops.reductions import count, mean, total
+from ..ops.reductions import how_many, mean, total
 from ..ops.shapes import broadcast, index, reshape, stack, transpose
 
 Shape = tuple[int, ...]
@@ -146,7 +146,7 @@ class Program:
         if op in (total, mean) and type(x) is Step and x.dtype.kind == "f":
             if op is mean:
                 summed = self.step(total, args, shape, dtype)
-                return self.step(divide, (summed, count(x, args[1])), shape, dtype)
+                return self.step(divide, (summed, float(how_many(x, args[1]))), shape, dtype)
             return self._total(x, args[1], shape)
         return None
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ..notation import OPERATORS, Code, fill, literal, spell, subscript, syntax, template
 from ..ops import elementwise, shapes
-from ..ops.source import OPERATORS, Closed, Code, fill, literal, subscript, syntax, template
 from .program import Step
 
 # A long run of scalar arithmetic is several times faster in Python's floats than in NumPy's. Where
@@ -29,7 +29,7 @@ MAKES_ARRAYS = {"where", "reshape", "broadcast_to", "scatter", "einsum", "logsum
 
 
 def typed(code: str, dtype: Any) -> Code:
-    return Closed(f"np.{dtype}({code})")
+    return Code(f"np.{dtype}({code})")
 
 
 def number(x: Any, step: Step) -> Code:
@@ -59,23 +59,23 @@ def expression(step: Step, codes: list[Code], python_floats: bool) -> Code:
             plain = [c if type(x) is Step else literal(x) for x, c in zip(step.args, codes)]
             return fill(IN_PYTHON[op], plain)
     code = _in_numpy(step, as_numpy(step, codes))
-    return Closed(f"float({code})") if not step.shape and step.dtype == float else code
+    return Code(f"float({code})") if not step.shape and step.dtype == float else code
 
 
 def _in_numpy(step: Step, codes: list[Code]) -> Code:
     op: Any = step.op
     if op is shapes.index:
         key = [x if isinstance(x, slice) else code for x, code in zip(step.args, codes)]
-        code: Code = Closed(f"{codes[0]:tight}[{subscript(key[1:])}]")
+        code: Code = Code(f"{codes[0]:tight}[{subscript(key[1:])}]")
     elif op is shapes.scatter:
         zeros = f"np.zeros({codes[1]}, np.{step.dtype})"
-        code = Closed(f"add_at({zeros}, ({', '.join(codes[2:])},), {codes[0]})")
+        code = Code(f"add_at({zeros}, ({', '.join(codes[2:])},), {codes[0]})")
     elif op.variadic:
-        code = Closed(f"np.{op.name}([{', '.join(codes[1:])}], {codes[0]})")
+        code = Code(f"np.{op.name}([{', '.join(codes[1:])}], {codes[0]})")
     else:
-        code = fill(template(op.forward), codes)
+        code = spell(op.forward, codes, close="")
     may_be_0d = op.name in MAKES_ARRAYS or any(x is ... for x in step.args)
-    return Closed(f"{code:tight}[()]") if may_be_0d and not step.shape else code
+    return Code(f"{code:tight}[()]") if may_be_0d and not step.shape else code
 
 
 def helpers(function: Any, found: dict[str, str]) -> None:

@@ -2,19 +2,39 @@
 
 import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..engine.data import frozen
-from ..engine.node import Node, raw, tick
-from ..engine.state import Trace, recording, setting, tracing
-from ..engine.value import Constant, PythonFloat, Value, as_value, new
+from ..data import frozen
+from ..engine import (
+    Constant,
+    Node,
+    Trace,
+    Value,
+    as_value,
+    new,
+    raw,
+    recording,
+    setting,
+    tick,
+    tracing,
+)
 from ..trees import flatten, tree_map
 from .guards import Surroundings
 from .translation import Translation
 from .writing import Writer
+
+
+class PythonFloat(Value):
+    """A float argument. Like the float that it stands for, it lets float32 stay so."""
+
+    __slots__ = ()
+
+    def as_input(self, inputs: Sequence[Any]) -> Value:
+        narrow = any(isinstance(x, Node | np.ndarray) and x.dtype == np.float32 for x in inputs)
+        return self.astype(np.float32) if narrow else self
 
 
 def _run(f: Callable[..., Any], given: Any, trace: Trace) -> tuple[Any, Any]:
@@ -25,7 +45,7 @@ def _run(f: Callable[..., Any], given: Any, trace: Trace) -> tuple[Any, Any]:
             return PythonFloat(x)
         if not isinstance(x, np.ndarray | np.number | np.bool_):
             return x
-        return Value(x) if x.dtype.kind == "f" else new(Constant, frozen(np.array(x)), None)
+        return Value(x) if x.dtype.kind == "f" else new(Constant, frozen(np.array(x)))
 
     def output(y: Any) -> Any:
         if isinstance(y, int | float | str | list | np.generic | None):
@@ -99,10 +119,10 @@ def _one_at_a_time(run: Callable[..., Any]) -> Callable[..., Any]:
 
 def _reading(run: Callable[..., Any], values: list[Node]) -> Callable[..., Any]:
     """Pass the Values' present numbers as further arguments."""
-    kinds = [(x._data.shape, x._data.dtype) for x in values]
+    kinds = [(x.numbers.shape, x.numbers.dtype) for x in values]
 
     def with_values(*args: Any) -> Any:
-        now = [x._current() for x in values]
+        now = [x.current() for x in values]
         if [(data.shape, data.dtype) for data in now] != kinds:
             raise Reshaped
         return run(*args, *now)

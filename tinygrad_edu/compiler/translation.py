@@ -4,34 +4,30 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.data import same
-from ..engine.graph import Those, history
-from ..engine.node import Node
-from ..engine.state import Trace
-from ..ops import elementwise
+from ..data import same
+from ..engine import Node, Those, Trace, history
+from ..ops.elementwise import recall
 from ..trees import flatten, tree_map
 from .program import Program, Step
-
-PASSES_THROUGH = {elementwise.identity, elementwise.detach}
 
 
 class Translation:
     """The steps that compute `results` from `arguments`. Nodes older than `start` are not f's."""
 
     def __init__(self, arguments: Any, results: Any, trace: Trace, start: int) -> None:
-        self.outside = Those(lambda node: node._serial < start)
+        self.outside = Those(lambda node: node.serial < start)
         self.program = Program()
         self.steps: dict[Node, Any] = {}
         self.values: list[tuple[Step, Node]] = []  # closed-over Values, to be read on each call
         self.arrays: list[Any] = []  # plain arrays, which the compiled code holds itself
         self.copied: list[tuple[Any, Any]] = []  # other data, and the copy that the code holds
         for node in _nodes(arguments):
-            self.steps[node] = self.program.given(node._data.shape, node._data.dtype, "")
+            self.steps[node] = self.program.given(node.numbers.shape, node.numbers.dtype, "")
         watched = _nodes([nodes for _, nodes in trace.watched])
-        forward_until = min((nodes[0]._serial for _, nodes in trace.watched), default=np.inf)
+        forward_until = min((nodes[0].serial for _, nodes in trace.watched), default=np.inf)
         with np.errstate(all="ignore"):
             for node in history(*_nodes(results), *watched, *trace.resizable, stop=self.outside):
-                self.program.backward = node._serial > forward_until
+                self.program.backward = node.serial > forward_until
                 if node not in self.steps:
                     self.steps[node] = self._step(node)
         for node, step in self.steps.items():
@@ -51,12 +47,14 @@ class Translation:
         if call is None or node in self.outside:
             return self._from_outside(node)
         args = tuple([self.steps[x] if isinstance(x, Node) else x for x in call.inputs])
-        if call.op.composite or call.op in PASSES_THROUGH:
+        if call.op.about_shape:
+            return call.output
+        if call.op.passes and call.op is not recall:
             return args[0]
         return self.program.step(call.op, args, call.output.shape, call.output.dtype)
 
     def _from_outside(self, node: Node) -> Any:
-        source, data = getattr(node, "source", None), node._current()
+        source, data = getattr(node, "source", None), node.current()
         if source is None and node in self.outside:
             self.values.append((self.program.given(data.shape, data.dtype, ""), node))
             return self.values[-1][0]
@@ -70,7 +68,7 @@ class Translation:
     def _mark_gradients(self, grads: dict[Node, Any]) -> None:
         """Note whose gradient each step is, so that it can be named after it."""
         for node, grad in reversed(grads.items()):  # leaves first, in case a gradient is shared
-            if node in self.outside and node._made is not None:
+            if node in self.outside and node.call is not None:
                 raise TypeError(
                     "this gradient goes back through a Value that was computed outside jit, and "
                     "would not follow later changes: compute that Value inside the function"

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..identifiers import Identifiers
+from ..naming import Identifiers
+from ..notation import OPERATORS, Code, literal
 from ..ops import elementwise, shapes
-from ..ops.source import OPERATORS, Closed, Code, literal
 from .memory import Memory, ufunc_of
 from .program import Program, Step, dot
 from .spelling import as_numpy, expression, helpers, number, typed
@@ -62,7 +62,7 @@ class Writer:
 
     def _variable(self, step: Step, hint: str = "") -> Code:
         hint = step.name or hint
-        return Closed(self.names.of_label(hint) if hint else self.names.numbered("v"))
+        return Code(self.names.of_label(hint) if hint else self.names.numbered("v"))
 
     def _parameter(self, hint: str, nest: Any) -> str:
         """A name for an argument, and the lines that unpack it."""
@@ -74,7 +74,7 @@ class Writer:
                     f"{name} = {f'float({name})' if as_python else typed(name, nest.dtype)}"
                 )
             return name
-        name = Closed(self.names.like(hint))
+        name = Code(self.names.like(hint))
         if isinstance(nest, list | tuple | dict) and nest:
             line = len(self.body)
             keys = list(nest) if isinstance(nest, dict) else range(len(nest))
@@ -90,10 +90,10 @@ class Writer:
     def _extra(self, hint: str, thing: Any) -> Code:
         for name, known in self.extras.items():
             if known is thing:
-                return Closed(name)
+                return Code(name)
         name = self.names.of_label(hint)
         self.extras[name] = thing
-        return Closed(name)
+        return Code(name)
 
     def _constant(self, step: Step) -> None:
         data = step.data
@@ -159,9 +159,9 @@ class Writer:
             return expression(step, codes, self.floats)
         codes = as_numpy(step, codes)
         if op.template:
-            return Closed(op.template.format(*codes))
+            return Code(op.template.format(*codes))
         call = f"{self._extra(op.name, op.forward)}({', '.join(codes)})"
-        return Closed(f"np.array({call}, np.{step.dtype})[()]")
+        return Code(f"np.array({call}, np.{step.dtype})[()]")
 
     def _statement(self, step: Step, name: str, codes: list[Code]) -> str:
         op: Any = step.op

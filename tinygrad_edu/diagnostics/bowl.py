@@ -10,13 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from ..display import Table
-from ..engine.gradients import gradients, require_values
-from ..engine.graph import backward_order, between
-from ..engine.node import raw
-from ..engine.passes import differentiate, seed_for
-from ..engine.state import refuse_in_jit
-from ..engine.value import Value
+from ..engine import (
+    Value,
+    between,
+    differentiate,
+    gradients,
+    leaving,
+    raw,
+    require_values,
+    seed_for,
+    youngest_first,
+)
+from ..notation import Table
 from ..trees import flatten
 
 MAX_WEIGHTS = 2000  # the Hessian takes one backward pass, and one row, for each weight
@@ -137,7 +142,7 @@ def curvature(error: Value, weights: Any, names: Sequence[str] | None = None) ->
     slow direction    chips against ketchup
     A bowl: it curves up in every direction.
     """
-    refuse_in_jit("curvature", "call it outside")
+    leaving(None, "curvature", "call it outside")
     if callable(error) or hasattr(weights, "parameters"):
         raise TypeError(
             "curvature takes the computed error and its weights: curvature(E, w), or "
@@ -155,7 +160,7 @@ def curvature(error: Value, weights: Any, names: Sequence[str] | None = None) ->
     names = _entry_names(leaves) if names is None else [str(name) for name in names]
     if len(names) != size:
         raise ValueError(f"got {len(names)} names for {size} weights: give one for each")
-    if backward_order(error).keys().isdisjoint(leaves):
+    if youngest_first(error).keys().isdisjoint(leaves):
         raise ValueError("the error was not computed from these weights: compute it again")
 
     slopes = gradients(error, leaves)
@@ -173,7 +178,7 @@ def curvature(error: Value, weights: Any, names: Sequence[str] | None = None) ->
 
 def _hessian_rows(slope: Value, leaves: list[Value]) -> Any:
     """The gradient of each entry of a gradient, by one backward pass each."""
-    order = between(backward_order(slope), leaves)
+    order = between(youngest_first(slope), leaves)
     rows = np.zeros((slope.size, sum(w.size for w in leaves)))
     for i in range(slope.size):
         seed = seed_for(slope, np.eye(1, slope.size, i).reshape(slope.shape))

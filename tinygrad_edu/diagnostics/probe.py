@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import graph
-from ..engine.node import raw
-from ..engine.state import recording, refuse_in_jit, setting
-from ..engine.value import Value
+from ..engine import Value, by_age, history, leaving, raw, recording, setting
+from ..engine import users as users_of
 from ..nn import Linear, Module
 from ..ops import elementwise, linalg, shapes
 
@@ -28,7 +26,7 @@ class Use:
 
 def probe(model: Module, inputs: Any) -> tuple[Value, list[Use]]:
     """The model's output, and its Linear layers in the order in which they ran."""
-    refuse_in_jit("looking inside a model", "do it outside")
+    leaving(None, "looking inside a model", "do it outside")
     if not isinstance(model, Module):
         raise TypeError(f"expected an nn.Module and then its inputs, not a {type(model).__name__}")
     with setting(recording, True):
@@ -38,7 +36,7 @@ def probe(model: Module, inputs: Any) -> tuple[Value, list[Use]]:
             f"the model returned a {type(output).__name__}: it needs an nn.Linear layer, and "
             "must return one Value"
         )
-    users: dict[Any, list[Any]] = graph.users(graph.history(output))
+    users: dict[Any, list[Any]] = users_of(history(output))
 
     def made_from(x: Any, op: Any) -> list[Any]:
         return [y for y in users.get(x, []) if y.call.op is op and y.call.nodes[-1] is x]
@@ -54,7 +52,7 @@ def probe(model: Module, inputs: Any) -> tuple[Value, list[Use]]:
                     uses[z] = Use(layer, product.call.inputs[0], z, *_activation(z, users))
     if not uses:
         raise ValueError("the model's output came through no nn.Linear layer: build it from those")
-    ordered = [uses[z] for z in sorted(uses, key=graph.by_age)]
+    ordered = [uses[z] for z in sorted(uses, key=by_age)]
     if not ordered[0].x.size or not np.isfinite(raw(ordered[0].x)).all():
         raise ValueError("the inputs are empty, or hold NaN or infinity: pass a batch of real data")
     return output, ordered
@@ -70,7 +68,7 @@ def _activation(z: Value, users: dict[Any, list[Any]]) -> tuple[Value, str]:
         if node.call.op.elementwise and alone and node not in chain:
             chain[node] = None
             waiting += users[node]
-    _, *after = sorted((x for x in chain if x.differentiable), key=graph.by_age)
+    _, *after = sorted((x for x in chain if x.differentiable), key=by_age)
     if not after:
         return z, "none"
     # Its numbers give away a function that was written out by hand, such as 1/(1 + exp(-z)).

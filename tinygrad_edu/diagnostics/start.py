@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..display import Table
-from ..engine.gradients import gradients
-from ..engine.node import raw
+from ..engine import gradients, raw
 from ..nn import Module
+from ..notation import Table
 from .probe import Use, probe
 
 # Beyond these, the slope is under 7% of its peak. tanh is a sigmoid squeezed to half the width.

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import graphviz
 
-from ..engine import Value
-from ..engine.gradients import require_values
+from ..engine import Value, require_values
 from .picture import BLANK, gradient_cell, picture
 from .render import render, svg
 from .view import View
@@ -39,7 +38,9 @@ def draw(
         raise ValueError(f"limit is the most nodes to show, such as 100, not {limit!r}")
     view = View(output, labelled_only, wrt, limit)
     gradients = {
-        node: BLANK if worksheet else gradient_cell(node._held())
+        node: BLANK
+        if worksheet
+        else gradient_cell(node.held_grad, node.is_leaf and node.standing in ("stale", "spent"))
         for node in view.nodes
         if node.differentiable
     }

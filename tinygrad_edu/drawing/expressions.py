@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..display import summary
-from ..engine.node import Call, Node, raw
+from ..engine import Call, Node, raw
+from ..notation import OPERATORS, Code, subscript, summary
 from ..ops.op import Verbatim
-from ..ops.source import OPERATORS, Code, subscript
 from .view import operands, shortened
 
 WIDTH = 50  # an expression longer than this leaves its hidden parts out

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .. import display
+from ..notation import display
 
 
 def summary(x: Any) -> str:

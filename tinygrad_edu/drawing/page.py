@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.node import Node
+from ..engine import Node
 from .numbers import summary
 from .picture import PAPER, Cell, definition, derivative, gradient_cell, picture
 from .render import svg

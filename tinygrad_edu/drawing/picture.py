@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import graphviz
 import numpy as np
 
-from ..engine.data import same
-from ..engine.node import Node, Stale, raw
+from ..data import same
+from ..engine import Node, raw
 from .expressions import expression, typeset
 from .numbers import summary
 from .view import Edge, View, shortened
@@ -43,7 +43,7 @@ def value_cell(x: Any) -> Cell:
     return Cell(summary(x)) if np.isfinite(x).all() else Cell(summary(x), PAPER, ALARM)
 
 
-def gradient_cell(grad: Any) -> Cell:
+def gradient_cell(grad: Any, stale: bool = False) -> Cell:
     """A gradient as a node stores it, marked if it is missing, stale, not finite or vanishing.
 
     >>> [gradient_cell(grad).text for grad in (None, 0.0, 0.25, 3e-9)]
@@ -51,8 +51,8 @@ def gradient_cell(grad: Any) -> Cell:
     """
     if grad is None:
         return Cell("?", FAINT)
-    if type(grad) is Stale:
-        return Cell(f"{summary(grad.grad)} (stale)", FAINT)
+    if stale:
+        return Cell(f"{summary(grad)} (stale)", FAINT)
     if not np.isfinite(grad).all():
         return value_cell(grad)
     if np.size(grad) and np.abs(grad).max() < VANISHING:

@@ -1,6 +1,6 @@
 """The steps of the chain rule, as `explain` takes them, matched to the edges of a picture."""
 
-from ..engine.node import Node
+from ..engine import Node
 from ..formulas.steps import Steps
 from .expressions import typeset
 from .view import Edge, View, shortened

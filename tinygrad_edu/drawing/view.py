@@ -4,11 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..engine import Value
-from ..engine.graph import backward_order, between, by_age, written_inputs
-from ..engine.node import Call, Node, raw
+from ..engine import Call, Node, Value, between, by_age, raw, written_inputs, youngest_first
+from ..naming import Symbols
 from ..ops.elementwise import identity, recall
-from ..symbols import Symbols
 
 EDGES_PER_NODE = 3  # layout time grows with the edges too, so `limit` bounds them as well
 LONGEST_NAME = 40
@@ -39,7 +37,7 @@ class View:
 
     def __init__(self, root: Value, labelled_only: bool, wrt: Node | None, limit: int) -> None:
         self.root, self.wrt = root, wrt
-        order = backward_order(root)
+        order = youngest_first(root)
         self.path = {} if wrt is None else between(order, [wrt])
         if wrt is not None and wrt not in order:
             raise ValueError(
@@ -128,7 +126,7 @@ def _insides(node: Node) -> set[Node]:
     if (call := node.call) is None or not call.op.composite:
         return set()
     given = {x for x in operands(call) if isinstance(x, Node)}
-    return backward_order(node, stop=given).keys() - given - {node}
+    return youngest_first(node, given).keys() - given - {node}
 
 
 def _passes_through(node: Node) -> bool:

@@ -12,19 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from ..ops import elementwise, shapes
-from .backward import contributions, rule_arguments, run_rules
+from ..ops import Array, elementwise, shapes
 from .graph import Order
 from .node import Call, Node, raw
-from .shares import Pieces, add, fit
-
-GROWS_EXPONENTIALLY = {"exp", "exp2", "expm1", "sinh", "cosh"}
-KEEPS_GROWTH = {"add", "subtract", "multiply", "negative", "identity", "recall", "sum", "mean"}
-KEEPS_GROWTH |= {"index", "reshape", "transpose", "broadcast_to", "stack", "concatenate", "matmul"}
+from .shares import Pieces, add, as_nodes, fit, run_rules, shares_of
 
 
 class CarefulStep:
-    """Stands in for `contributions` in the backward loop."""
+    """Runs each node's rules for the backward loop."""
 
     def __init__(self, order: Order, seed: Any) -> None:
         root = next(iter(order))
@@ -34,29 +29,29 @@ class CarefulStep:
         self.overflowed = _overflowed(order)
         self.began: dict[Node, Node] = {}  # for a spoilt gradient, the node that spoilt it
 
-    def __call__(self, node: Node, g: Any, wanted: Container[Node]) -> list[tuple[Node, Any]]:
+    def __call__(self, node: Node, g: Any, wanted: Container[Node]) -> dict[int, Any]:
         call: Any = node.call
         positions = [i for i in call.parents if call.inputs[i] in wanted]
         live = self.live.pop(node)
         live = (live.assemble() if type(live) is Pieces else live) != 0
         if call.op is shapes.index or call.op.variadic:  # these only move entries about
-            masks = run_rules(call.op, positions, 1.0 * live, call.output, call.args)
-            shares = contributions(node, g, wanted)
+            masks = run_rules(call.op, positions, 1.0 * live, call.output, *call.args)
+            shares = shares_of(node, g, wanted)
         else:
             masks, shares = self._live_shares(node, call, positions, g, live)
         spoilt = not _finite(g).all()
-        for i, mask, (parent, share) in zip(positions, masks, shares):
-            mask = fit(mask, call.args[i], call.op)
-            self.live[parent] = add(self.live[parent], mask) if parent in self.live else mask
-            if not _finite(g if type(share) is Pieces else share).all():
+        for mask, (i, share) in zip(masks, shares.items()):
+            parent, mask = call.inputs[i], fit(mask, call.args[i], call.op)
+            self.live[parent] = add(self.live.get(parent), mask)
+            if not _finite(g if type(share) is shapes.Piece else share).all():
                 self.began.setdefault(parent, self.began.get(node, node) if spoilt else node)
         return shares
 
     def _live_shares(
-        self, node: Node, call: Call, positions: list[int], g: Any, live: Any
-    ) -> tuple[list[Any], list[tuple[Node, Any]]]:
+        self, node: Node, call: Call, positions: list[int], g: Any, live: Array
+    ) -> tuple[list[Array], dict[int, Any]]:
         op = call.op
-        y, args = rule_arguments(node, call, g)
+        y, *args = as_nodes(node) if isinstance(g, Node) else (call.output, *call.args)
         if not op.elementwise and not live.all():
             # A matrix product mixes entries, so a dead NaN must go before the rule sees it.
             args = [_without_dead_nans(x, call, i, live) for i, x in enumerate(args)]
@@ -67,8 +62,8 @@ class CarefulStep:
             if isinstance(x, float | np.floating | np.ndarray):
                 undefined = undefined & ~np.isnan(x)
 
-        masks, shares = [], []
-        for i, share in zip(positions, run_rules(op, positions, g, y, args)):
+        masks, shares = [], {}
+        for i, share in zip(positions, run_rules(op, positions, g, y, *args)):
             mask = _reached(call, i, live)
             if op.elementwise and call.inputs[i] in self.overflowed:
                 # 1/(1 + exp(800)): the slope falls faster than the exponential grew.
@@ -79,7 +74,7 @@ class CarefulStep:
             if not mask.all():
                 share = elementwise.where(mask, share, 0)
             masks.append(1.0 * np.broadcast_to(mask, np.shape(share)))
-            shares.append((call.inputs[i], fit(share, call.args[i], op)))
+            shares[i] = share
         return masks, shares
 
 
@@ -87,17 +82,17 @@ def _finite(x: Any) -> Any:
     return np.isfinite(raw(x))
 
 
-def _reached(call: Call, i: int, live: Any) -> Any:
+def _reached(call: Call, i: int, live: Array) -> Any:
     """Which entries of rule i's result belong to the live entries of the output."""
     op = call.op
     mask = live if op.elementwise else _probe(call, i, live)
     if op.selects:
-        (slope,) = run_rules(op, [i], np.ones_like(call.output), call.output, call.args)
+        (slope,) = run_rules(op, [i], np.ones_like(call.output), call.output, *call.args)
         mask = mask & ((slope != 0) | (op.elementwise and np.isnan(call.output)))
     return mask
 
 
-def _probe(call: Call, i: int, live: Any) -> Any:
+def _probe(call: Call, i: int, live: Array) -> Any:
     """Find a rule's wiring by sending NaNs through it as a dye, at harmless inputs."""
     op, rng = call.op, np.random.default_rng(0)
     if live.all() or not live.any():
@@ -109,7 +104,7 @@ def _probe(call: Call, i: int, live: Any) -> Any:
     try:
         y = op.forward(*args)
         dyed, dyeable = (
-            np.isnan(run_rules(op, [i], np.where(dye, np.nan, 0), y, args)[0])
+            np.isnan(run_rules(op, [i], np.where(dye, np.nan, 0), y, *args)[0])
             for dye in (live, np.ones_like(live))
         )
     except (ValueError, ArithmeticError):  # not harmless for this operation after all
@@ -117,7 +112,7 @@ def _probe(call: Call, i: int, live: Any) -> Any:
     return dyed | ~dyeable  # when in doubt an entry is live: at worst that gives a NaN
 
 
-def _without_dead_nans(x: Any, call: Call, i: int, live: Any) -> Any:
+def _without_dead_nans(x: Any, call: Call, i: int, live: Array) -> Any:
     if i >= len(call.op.rules) or call.op.rules[i] is None or _finite(x).all():
         return x
     used = fit(1.0 * _reached(call, i, live), np.asarray(call.args[i]), call.op) != 0
@@ -131,12 +126,12 @@ def _overflowed(order: Order) -> set[Node]:
         call = node.call
         if call is None or not call.op.builtin or not np.isinf(call.output).any():
             continue
-        name, args = call.op.name, call.args
+        op, args = call.op, call.args
         infinite = [call.inputs[i] for i in call.parents if np.isinf(args[i]).any()]
-        grows: Any = name in GROWS_EXPONENTIALLY or name in KEEPS_GROWTH
-        if name == "power":
+        grows: bool | np.bool_ = op.exponential or op.polynomial
+        if op is elementwise.power:
             grows = np.all(args[0] != 0) and (not infinite or np.all(args[1] >= 1))
-        elif name == "divide":
+        elif op is elementwise.divide:
             grows = np.all(args[1] != 0)
         if grows and all(x in found or x.call is None for x in infinite):
             found.add(node)

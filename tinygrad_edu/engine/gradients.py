@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..ops.shapes import broadcast
-from .graph import backward_order, between
-from .passes import differentiate, seed_for
+from .graph import youngest_first
+from .passes import differentiate, require_graph, seed_for
 from .state import recording, setting
-from .value import Constant, Unrecorded, Value, as_value, new
+from .value import Constant, Value, as_value, new
+from .walks import between
 
 
 def gradients(output: Value, inputs: Iterable[Value], seed: Any = None) -> list[Value]:
@@ -29,7 +30,7 @@ def gradients(output: Value, inputs: Iterable[Value], seed: Any = None) -> list[
     inputs = list(inputs)
     require_values(output, *inputs)
     with setting(recording, True):
-        order = between(backward_order(output), inputs)
+        order = between(youngest_first(output), inputs)
         grads = differentiate(order, seed_node(output, seed), inputs)
         return [as_value(grads[x]) if x in grads else filled(x, 0) for x in inputs]
 
@@ -44,8 +45,8 @@ def require_values(output: Any, *inputs: Any) -> None:
                 f"expected a Value, not {type(x).__name__}: plain numbers and arrays are "
                 "constants, so wrap them in Value(...) before computing with them"
             )
-    if type(output) is Unrecorded and not any(x is output for x in inputs):
-        output.backward()  # raises, and says why
+    if not any(x is output for x in inputs):
+        require_graph(output)
     if not all(x.differentiable for x in inputs):
         raise TypeError(
             "a mask, an integer array or a detached Value is a constant, and has no gradient: "
@@ -56,7 +57,7 @@ def require_values(output: Any, *inputs: Any) -> None:
 def filled(like: Value, number: float) -> Value:
     """A constant with the shape and type of `like`, which formulas and jit can see is uniform."""
     dtype = like.dtype if like.dtype.kind == "f" else np.dtype(float)
-    scalar = new(Constant, dtype.type(number), None)
+    scalar = new(Constant, dtype.type(number))
     return broadcast(scalar, like.shape) if like.ndim else scalar
 
 

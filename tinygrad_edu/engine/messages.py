@@ -1,4 +1,4 @@
-"""What the engine says of a NaN, a missing rule, and a broadcast that looks like a slip."""
+"""What the engine says when a gradient is not finite, and how it warns."""
 
 import sys
 import warnings
@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..ops import Op, shapes
-from .node import Call, Node
+from ..ops import Array
+from ..ops.elementwise import off_zero, side, spike
+from .node import Node, raw
+from .shares import run_rules
 from .state import complaints
 
 PACKAGE = __name__.partition(".")[0]
+KINKS = dict.fromkeys([side, off_zero, spike], "the kink of abs, norm, hypot or std")
 
 
 def warn(message: str, category: type[Warning]) -> None:
@@ -23,20 +26,26 @@ def warn(message: str, category: type[Warning]) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def _spoilt(x: Any) -> bool:
+def _spoilt(x: object) -> bool:
     return isinstance(x, float | np.floating | np.ndarray) and not np.isfinite(x).all()
 
 
-def _entry(x: Any, bad: Any) -> str:
+def _entry(x: Array, bad: Array) -> str:
     """The number in x at the first bad place."""
     return f"{np.broadcast_to(x, bad.shape)[bad].flat[0]:g}"
 
 
-def warn_not_finite(leaf: Node, grad: Any, node: Node, share: Any) -> None:
-    """Say where the NaN or infinity in a leaf's gradient began.
+@np.errstate(all="ignore")
+def _worst_share(node: Node, g: Array) -> Array:
+    if (call := node.call) is None or call.op.variadic:
+        return g
+    shares = run_rules(call.op, call.parents, g, call.output, *call.args)
+    return next(filter(_spoilt, shares), call.output)
 
-    `node` is where the backward pass first met it, and `share` what its rule returned there.
-    """
+
+def warn_not_finite(leaf: Node, node: Node, grads: dict[Node, Any]) -> None:
+    """Say where the NaN or infinity in a leaf's gradient began. The pass first met it at `node`."""
+    grad, share = raw(grads[leaf]), _worst_share(node, raw(grads[node]))
     while (call := node.call) is not None:  # perhaps the forward pass was spoilt earlier still
         earlier = [x for x, a in zip(call.inputs, call.args) if isinstance(x, Node) and _spoilt(a)]
         if not earlier:
@@ -57,11 +66,15 @@ def warn_not_finite(leaf: Node, grad: Any, node: Node, share: Any) -> None:
             else:
                 described.append(f"{name}an array of shape {np.shape(arg)}")
         entry = f" (entry {np.argwhere(bad)[0].tolist()})" if bad.ndim and bad.any() else ""
-        where = f"{call.op.name}{named}, with input {', '.join(described)}{entry}"
+        where = (
+            f"{KINKS.get(call.op, call.op.name)}{named}, with input {', '.join(described)}{entry}"
+        )
         advice = (
             "Keep inputs inside the domain, lower the learning rate if they have grown huge, or "
             "use a stable form such as .softplus() or .log_softmax()"
         )
+        if call.op in KINKS:
+            advice = "Move off the kink, or write a smooth form such as (x**2).sum()"
     message = (
         f"the gradient of {repr(leaf.label) if leaf.label else 'a leaf'} is "
         f"{'NaN' if np.isnan(grad).any() else 'infinite'}. It began at {where}. {advice}"
@@ -70,47 +83,3 @@ def warn_not_finite(leaf: Node, grad: Any, node: Node, share: Any) -> None:
         warn(message, RuntimeWarning)
     else:
         waiting.append(message)
-
-
-def no_rule(function: str, argument: str | None = None) -> TypeError:
-    """The refusal of a NumPy function, or of one of its arguments."""
-    if argument in ("dim", "keepdim"):
-        return TypeError(f"{function} takes NumPy's axis= and keepdims=, not PyTorch's {argument}=")
-    what = f"np.{function} with {argument}=" if argument else f"np.{function}"
-    return TypeError(
-        f"{what} has no derivative rule: build it from other functions, give it a rule with "
-        "tinygrad_edu.Op, or call it on x.data if you need no gradient"
-    )
-
-
-def require_rules(op: Op, inputs: list[Any]) -> None:
-    """A user who forgets a rule must not get a gradient of zero for it."""
-    for i in range(len(op.rules), len(inputs)):
-        if isinstance(inputs[i], Node) and inputs[i].differentiable:
-            raise TypeError(
-                f"input {i + 1} of {op.name!r} is a Value but has no rule: give Op one rule for "
-                "each input, or None for an input that has no gradient"
-            )
-
-
-def warn_if_column_meets_row(call: Call) -> None:
-    """(n, 1) against (n,) makes n×n. That is rarely meant, unless the column was made by hand."""
-    n = len(call.output)
-    found = {getattr(x, "shape", ()): x for x in call.inputs}
-    if n > 1 and found.keys() == {(n, 1), (n,)} and not _made_on_purpose(found[n, 1]):
-        warn(
-            f"{call.op.name} of shapes ({n}, 1) and ({n},) pairs every entry with every other, "
-            f"and makes a {n}x{n} array. To pair them one to one, .ravel() the column; if {n}x{n} "
-            "is what you want, write the other as x[None, :]",
-            UserWarning,
-        )
-
-
-def _made_on_purpose(column: Any) -> bool:
-    while (call := column.call) is not None and call.op.elementwise:
-        column = next(x for x in call.inputs if getattr(x, "shape", ()) == column.shape)
-    if call is None:  # a plain array that was indexed or reshaped is a view of another
-        source = getattr(column, "source", None)
-        return isinstance(source, np.ndarray) and source.base is not None
-    reshaped = call.op in (shapes.index, shapes.reshape, shapes.transpose, shapes.stack)
-    return reshaped or call.op.composite or call.args[-1] is True  # the last is `keepdims`

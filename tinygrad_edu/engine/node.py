@@ -1,159 +1,149 @@
 """A node of the graph: its numbers, its gradient, and the call that made it.
 
-The numbers inside a graph are read-only, so a backward pass always differentiates what was
-computed. Whoever asks for `.data` is lent a copy; the node looks for changes in that copy before
-it is next used.
+A node's `numbers` are read-only, so a backward pass differentiates what was computed. Only a leaf
+changes, and it does so by getting new numbers: the calls that used the old ones still hold them.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from ..ops.op import Op, Recorder
-from .data import as_array, as_floats, frozen, same
-from .state import refuse_in_jit
+from ..data import as_floats, as_gradient, frozen, same
+from ..ops import Array, Op, Tensor
+from .state import leaving, tick
 
-tick = count().__next__  # nodes are numbered as they are made, so inputs precede their results
+# A gradient is added to while it is fresh. It goes stale when its leaf moves, and is spent once
+# an optimiser has used it. Zeros that were handed out for want of a gradient are blank.
+Standing = Literal["fresh", "stale", "spent", "blank"]
+
+TWO_SCALARS = (0, 1)  # the `parents` of a sum, difference or product of two single numbers
+ONLY_LEAVES = (
+    "only a leaf changes, and this Value is a result: set the leaf that it came from, as in "
+    "W.data[0] = ..., or compute a new result, as in h = h * mask"
+)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Call:
-    """One use of an operation."""
+    """How a result was made, spelt out."""
 
     op: Op
-    inputs: Sequence[Any]  # nodes, plain numbers and settings
-    args: Sequence[Any]  # the same, with each node replaced by the numbers that it held then
+    inputs: list[Any]  # nodes, plain numbers and settings
+    args: tuple[Any, ...]  # the same, with each node replaced by the numbers that it held then
     output: Any
-    parents: list[int]  # the positions of the inputs that a gradient flows back to
+    parents: Sequence[int]  # the positions of the inputs that a gradient flows back to
 
     @property
     def nodes(self) -> list[Node]:
         return [x for x in self.inputs if isinstance(x, Node)]
 
 
-@dataclass(slots=True)
-class Stale:
-    """A leaf's gradient from before its data changed: still readable, but not to be added to."""
+class Node(Tensor):
+    """What every Value holds. `operands` is the call's inputs followed by its args."""
 
-    grad: Any
-
-
-@dataclass(slots=True)
-class Blank:
-    """The zeros handed out for a gradient that does not exist. They count only if written to."""
-
-    grad: Any
-
-
-class Node(Recorder):
-    """The storage behind `Value`."""
-
-    # Scalar networks make tens of thousands of sums and products. To keep those small, they hold
-    # their Op in `_made` and their two inputs in the last four slots; `call` hides the difference.
     __slots__ = (
-        *("_data", "_grad", "_label", "_loan", "_made", "_serial"),
-        *("_left", "_right", "_left_data", "_right_data"),
+        *("numbers", "op", "operands", "parents", "serial", "_grad", "_label", "__weakref__"),
+        *("changed", "standing", "_writable"),  # for leaves alone, which have no `op`
     )
-    _data: Any
-    _grad: Any
-    _label: str
-    _loan: Any
-    _made: Any
-    _serial: int
-    _left: Node
-    _right: Node
-    _left_data: Any
-    _right_data: Any
+    differentiable = recorded = True
 
-    differentiable = True
-    last_change = [-1]  # when any data last changed; a list, so all share it  # noqa: RUF012
+    def __init__(
+        self, numbers: Any, op: Op | None = None, operands: Any = (), parents: Sequence[int] = ()
+    ) -> None:
+        self.numbers, self.op = numbers, op
+        self.operands, self.parents = operands, parents
+        self.serial = tick()  # counts up, so a result's is higher than those of its inputs
+        self._grad: Any = None
+        self._label = ""
+        if op is None:
+            self.changed = 0  # the tick at which it last got new numbers
+            self.standing: Standing = "fresh"
+            self._writable: Array | None = None  # the copy of its numbers that `.data` gave out
+
+    @property
+    def inputs(self) -> tuple[Any, ...]:
+        return self.operands[: len(self.operands) // 2]
+
+    @property
+    def args(self) -> tuple[Any, ...]:
+        return self.operands[len(self.operands) // 2 :]
 
     @property
     def call(self) -> Call | None:
-        """How this node was made; None for a leaf."""
-        made = self._made
-        if type(made) is Op:
-            return Call(
-                made,
-                [self._left, self._right],
-                [self._left_data, self._right_data],
-                self._data,
-                [0, 1],
-            )
-        return made  # type: ignore[no-any-return]
+        op = self.op
+        return Call(op, [*self.inputs], self.args, self.numbers, self.parents) if op else None
 
-    def _current(self) -> Any:
-        """The read-only numbers, brought up to date with any change made through `.data`."""
-        if self._loan is not None and not same(self._loan, self._data):
-            self._replace(frozen(self._loan.copy()))
-        return self._data
+    def current(self) -> Any:
+        """The numbers, after taking in anything that was written into a leaf's `.data`."""
+        if not self.op and self._writable is not None and not same(self._writable, self.numbers):
+            self._change(frozen(self._writable.copy()))
+        return self.numbers
 
-    def _held(self) -> Any:
-        """The gradient as it is stored: numbers, a `Stale`, or None if there is none."""
-        if type(self._grad) is Blank:
-            return self._grad.grad if self._grad.grad.any() else None
-        return self._grad
+    def _change(self, numbers: Array) -> None:
+        if numbers.shape != self.numbers.shape or self.held_grad is None:
+            self._grad = None
+        elif self.standing != "spent":
+            self.standing = "stale"
+        self.numbers, self.changed = numbers, tick()
 
-    def _replace(self, data: Any) -> None:
-        held = self._held() if data.shape == self._data.shape else None
-        self._grad = held if held is None or type(held) is Stale else Stale(held)
-        self._data = data
-        self.last_change[0] = tick()
+    @property
+    def is_leaf(self) -> bool:
+        return self.op is None and self.differentiable
 
     @property
     def data(self) -> Any:
-        """The numbers: a float for a scalar, otherwise an array. Assign to it, or into it."""
-        refuse_in_jit("reading .data", "compute with the Value itself, or with .detach()")
-        if self._loan is None and self._data.ndim:
-            self._loan = self._data.copy()
-        return self._data if self._loan is None else self._loan
+        """The numbers: a float or an array. For a leaf you may assign to it, or into it."""
+        leaving(self, "reading .data", "compute with the Value itself, or with .detach()")
+        if not (self.numbers.ndim and self.is_leaf):
+            return self.numbers
+        if self._writable is None:
+            self._writable = self.numbers.copy()
+        return self._writable
 
     @data.setter
     def data(self, data: Any) -> None:
-        refuse_in_jit("setting .data", "return the gradients, and take the step outside")
-        if data is not self._loan or data is None:  # `w.data -= step` hands the loan back
-            data = as_floats(data)
-            self._loan = None
-            if not same(data, self._data):
-                self._replace(data)
-        self._current()
+        leaving(None, "setting .data", "return the gradients, and take the step outside")
+        if not self.is_leaf:
+            raise TypeError(ONLY_LEAVES)
+        self._change(as_floats(data))
+        if data is not self._writable:  # `w.data -= step` hands our own copy back
+            self._writable = None
+
+    @property
+    def held_grad(self) -> Array | None:
+        """The gradient, without a copy, or None if there is none."""
+        blank = not self.op and self.standing == "blank" and self._grad is not None
+        return None if blank and not self._grad.any() else self._grad
 
     @property
     def grad(self) -> Any:
         """The gradient, shaped like `.data`; zero before a backward pass. Clear it with `= 0`."""
-        refuse_in_jit("reading .grad", "use gradients(E, [w])")
+        leaving(None, "reading .grad", "use gradients(E, [w])")
+        if self._grad is None and (op := self.op):
+            if not (op.rearranges and self.parents):
+                return frozen(np.zeros_like(self.numbers))
+            # W[0] is a new node that no pass has seen, but it stands for part of W.
+            parts = [x.grad if i in op.ruled else raw(x) for i, x in enumerate(self.inputs)]
+            return frozen(np.array(op.forward(*parts)))
         if self._grad is None:
-            if not self._data.ndim:
-                return self._data.dtype.type(0)
-            self._grad = Blank(np.zeros(self._data.shape, self._data.dtype))
-        wrapper = type(self._grad) if type(self._grad) in (Stale, Blank) else None
-        grad = self._grad.grad if wrapper else self._grad
-        if grad.ndim and not grad.flags.writeable:  # the backward pass shares it among nodes
-            grad = grad.copy()
-            self._grad = wrapper(grad) if wrapper else grad
-        return grad
+            self._grad, self.standing = np.zeros_like(self.numbers)[()], "blank"
+        if self._grad.ndim and not self._grad.flags.writeable:  # other nodes may share it
+            self._grad = self._grad.copy()
+        return self._grad
 
     @grad.setter
     def grad(self, grad: Any) -> None:
-        if grad is None or (type(grad) in (int, float) and grad == 0):
-            self._grad = None
-            return
-        grad, data = as_array(grad), self._current()
-        if grad.shape != data.shape and (grad.ndim or grad != 0):
-            raise ValueError(
-                f".grad must have the shape of .data, {data.shape}, not {grad.shape}; "
-                "to clear it, assign 0 or None"
-            )
-        self._grad = np.full(data.shape, grad, data.dtype)[()]
+        if self.op and self.op.rearranges and self._grad is None:
+            raise TypeError(ONLY_LEAVES)
+        self._grad, self.standing = as_gradient(grad, self.current()), "fresh"
 
     @property
     def label(self) -> str:
-        """The name used in formulas and pictures."""
+        """The name that this node is shown by."""
         return self._label
 
     @label.setter
@@ -165,4 +155,4 @@ class Node(Recorder):
 
 def raw(x: Any) -> Any:
     """The numbers of a node, without a copy. Anything else comes back as it is."""
-    return x._current() if isinstance(x, Node) else x
+    return x.current() if isinstance(x, Node) else x

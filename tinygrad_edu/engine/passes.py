@@ -1,23 +1,29 @@
 """A whole backward pass: seed it, run it, run it again with care if need be, store the result."""
 
 import math
+import threading
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
-from .backward import backpropagate, run_rules
+from ..data import as_array, frozen
+from ..ops import Array
+from .backward import backpropagate
 from .careful import CarefulStep
-from .data import as_array, frozen
 from .graph import Order, youngest_first
+from .kinks import around_kinks
 from .messages import warn, warn_not_finite
-from .node import Node, Stale, raw
-from .state import tracing
+from .node import Node, raw
+from .state import leaving, tracing
+
+_storing = threading.Lock()  # several threads may add to one leaf
 
 
 def seed_for(root: Node, seed: Any) -> Any:
     """The gradient that the pass starts from."""
-    data = root._data
+    data = root.numbers
     if seed is None:
         if data.size != 1:
             raise ValueError(
@@ -31,7 +37,16 @@ def seed_for(root: Node, seed: Any) -> Any:
     return frozen(seed.astype(data.dtype))
 
 
-def looks_finite(x: Any) -> bool:
+def require_graph(root: Any) -> None:
+    """Refuse a result from inside `no_grad`, whose gradients would all be zero."""
+    if root.differentiable and not root.has_graph:
+        raise RuntimeError(
+            "this Value was computed inside no_grad(), so it has no graph to go back through: "
+            "compute it outside the `with` block"
+        )
+
+
+def looks_finite(x: Array) -> bool:
     """A quick test. It errs only towards False, for entries whose squares overflow."""
     if x.ndim > 1:
         x = x.ravel("K")  # in memory order, so that a transpose is not copied
@@ -40,67 +55,66 @@ def looks_finite(x: Any) -> bool:
 
 def differentiate(order: Order, seed: Any, targets: Iterable[Node]) -> dict[Node, Any]:
     """Backpropagate, making sure that the targets' gradients are finite wherever they exist."""
-    grads = backpropagate(order, seed)
-    targets = [node for node in targets if node in grads]
+    if not order:
+        return {}
+    root, targets = next(iter(order)), [node for node in targets if node in order]
+    step = around_kinks(order, targets) if isinstance(seed, Node) else None
+    grads = backpropagate(order, seed, step)
     if not targets:
         return grads
-    root = next(iter(order))
     if (trace := tracing.get()) and trace.symbolic:
         trace.watched.append((grads, [root, *(grads[node] for node in targets)]))
-    elif not (looks_finite(root._data) and all([looks_finite(raw(grads[x])) for x in targets])):  # noqa: C419
-        step = CarefulStep(order, seed)
-        grads = backpropagate(order, seed, step)
+    elif not (looks_finite(root.numbers) and all([looks_finite(raw(grads[x])) for x in targets])):  # noqa: C419
+        careful = CarefulStep(order, seed)
+        grads = backpropagate(order, seed, careful)
         for node in targets:
             if not np.isfinite(raw(grads[node])).all():
-                began = step.began.get(node, node)
-                warn_not_finite(node, raw(grads[node]), began, _worst_share(began, grads))
+                warn_not_finite(node, careful.began.get(node, node), grads)
                 break
     return grads
 
 
-@np.errstate(all="ignore")
-def _worst_share(node: Node, grads: dict[Node, Any]) -> Any:
-    call = node.call
-    if call is None or call.op.variadic:
-        return raw(grads[node])
-    shares = run_rules(call.op, call.parents, raw(grads[node]), call.output, call.args)
-    arrays = [share for share in shares if isinstance(share, np.ndarray | np.generic)]
-    return next((share for share in arrays if not np.isfinite(share).all()), call.output)
-
-
 def fill_grads(root: Node, seed: Any) -> None:
     """Set `.grad` throughout root's graph. Leaves add to what they hold; other nodes replace it."""
+    leaving(None, "backward()", "return gradients(E, [w]), or use value_and_grad")
+    require_graph(root)
     seed = seed_for(root, seed)
     if not root.differentiable:
         return
     order = youngest_first(root)
-    leaves = [node for node in order if node._made is None]
+    leaves = [node for node in order if not node.op]
     grads = differentiate(order, seed, leaves)
-    moved = _moved_since(order, leaves)
-    if root._made is not None and root._grad is not None and not moved.isdisjoint(leaves):
-        warn(
-            "this graph has been differentiated before, and its leaves have changed since, so "
-            "this is the old gradient again: compute the loss afresh inside the loop",
-            UserWarning,
-        )
-    for leaf in leaves:
-        grad, held = grads[leaf], leaf._held()
-        if leaf in moved:  # this gradient belongs to a point that the leaf has left
-            grads[leaf] = Stale(grad) if grad.shape == leaf._data.shape else None
-        elif held is not None and type(held) is not Stale:
-            grads[leaf] = held + grad
-    for node, grad in grads.items():
-        node._grad = grad
+    with _storing:
+        latest = 0
+        for leaf in leaves:
+            leaf.current()
+            latest = max(latest, leaf.changed)
+        moved = moved_since(order, latest) if latest else set()
+        if again := bool(moved) and root.held_grad is not None:
+            warn(
+                "this graph has been differentiated before, and its leaves have changed since, so "
+                "this is the old gradient again: compute the loss afresh inside the loop",
+                UserWarning,
+            )
+        for leaf in leaves:
+            if leaf._grad is not None and leaf.standing in ("fresh", "blank") and leaf not in moved:
+                grads[leaf] = leaf._grad + grads[leaf]
+        for node, grad in grads.items():
+            node._grad = grad
+        for leaf in leaves:
+            leaf.standing = "fresh"
+        for leaf in moved:  # its gradient belongs to a point that it has left
+            leaf.standing = "spent" if again else "stale"
+            if leaf._grad.shape != leaf.shape:
+                leaf._grad = None
 
 
-def _moved_since(order: Order, leaves: list[Node]) -> set[Node]:
-    """The nodes whose data has changed since this graph used it."""
-    for leaf in leaves:
-        leaf._current()
-    for node in reversed(order):
-        if node._made is not None:  # the oldest result: as a rule, nothing has changed since
-            if node._serial > Node.last_change[0]:
-                return set()
-            break
-    calls = [call for node in order if (call := node.call)]
-    return {c.inputs[i] for c in calls for i in c.parents if c.inputs[i]._data is not c.args[i]}
+def moved_since(order: Order, latest: int) -> set[Node]:
+    """The leaves that were set after this graph used them. None was set after the tick `latest`."""
+    early = takewhile(lambda node: node.serial < latest, reversed(order))
+    return {
+        x
+        for node in early
+        for i in node.parents
+        if not (x := node.operands[i]).op and x.changed > node.serial
+    }

@@ -1,23 +1,51 @@
 """Fitting a rule's result to its input, and adding up the shares that meet at one node."""
 
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..ops import Op
+from ..ops import Array, Op, Operand, Shape, Tensor
+from ..ops.elementwise import recall
 from ..ops.shapes import Piece, add_at, broadcast, concatenate, index, scatter
 from .node import Node
 
 
-def fit(share: Any, x: Any, op: Op) -> Any:
+def as_nodes(node: Node) -> list[Any]:
+    """A node and its inputs, each with the numbers that it held when the node was made."""
+    inputs = [
+        recall(x, then) if isinstance(x, Node) and x.current() is not then else x
+        for x, then in zip(node.inputs, node.args)
+    ]
+    return [node, *inputs]
+
+
+def shares_of(node: Any, g: Any, wanted: Container[Node]) -> dict[int, Any]:
+    """What a node's rules say for its wanted inputs, by position.
+
+    Given arrays, the rules compute numbers. Given nodes, the same rules record a graph of the
+    gradient. The incoming gradient says which is wanted.
+    """
+    args = as_nodes(node) if getattr(g, "recorded", False) else (node.numbers, *node.args)
+    positions = [i for i in node.parents if node.operands[i] in wanted]
+    return dict(zip(positions, run_rules(node.op, positions, g, *args))) if positions else {}
+
+
+def run_rules(op: Op, positions: Iterable[int], g: Any, y: Any, *args: Any) -> list[Any]:
+    """What the rules say for the inputs at `positions`, with broadcasting not yet undone."""
+    together = op.variadic and op.rules[0](g, y, *args)
+    return [together[i] if together else op.rules[i](g, y, *args) for i in positions]
+
+
+def fit(share: Any, x: Array, op: Op) -> Any:
     """Give a rule's result the shape and type of the input x. Broadcasting is undone here alone."""
     kind = type(share)
-    if kind is type(x) and share.shape == x.shape and share.dtype is x.dtype and op.builtin:
-        return share
+    if kind is np.ndarray and share.shape == x.shape != () and share.dtype is x.dtype:
+        return share if op.builtin else share.copy()
     if kind is Piece:
         return Pieces([share], x) if x.ndim else share.g.sum()  # `scalar[None]` has one entry
-    if kind is not np.ndarray and not isinstance(share, np.generic | Node):
+    if kind is not np.ndarray and not isinstance(share, np.generic | Tensor):
         if not isinstance(share, int | float | list):
             raise TypeError(f"a rule of {op.name!r} returned {share!r:.40}: return the gradient")
         share = np.asarray(share)
@@ -30,7 +58,7 @@ def fit(share: Any, x: Any, op: Op) -> Any:
     return share
 
 
-def unbroadcast(share: Any, shape: tuple[int, ...], op: Op) -> Any:
+def unbroadcast(share: Operand, shape: Shape, op: Op) -> Any:
     """Where the forward pass copied an entry along an axis, sum the copies' gradients."""
     extra = share.ndim - len(shape)
     if extra > 0:
@@ -53,11 +81,11 @@ class Pieces:
     """Gradients for parts of one array, kept apart until all have arrived."""
 
     pieces: list[Piece]
-    like: Any
+    like: Array
 
     def assemble(self) -> Any:
         shape, pieces = self.like.shape, self.pieces
-        if not any(isinstance(piece.g, Node) for piece in pieces):
+        if not any(isinstance(piece.g, Tensor) for piece in pieces):
             total = np.full(shape, 0, self.like.dtype)  # np.zeros is slow to add into
             for g, key in pieces:
                 add_at(total, key, g)
@@ -72,8 +100,19 @@ class Pieces:
         return scatter(entries, (self.like.size,), places).reshape(shape)
 
 
+def gathered(g: Any, node: Node) -> Any:
+    """A node's gradient once every share has arrived, ready to be handed to its rules."""
+    if type(g) is Pieces:
+        g = g.assemble()
+    if node.op and type(g) is np.ndarray:
+        g.setflags(False)  # type: ignore[call-arg]  # rules may hand g on, so nobody may write to it
+    return g
+
+
 def add(total: Any, share: Any) -> Any:
-    """The sum of two shares of one node's gradient."""
+    """The sum of two shares of one node's gradient. `total` is None at first."""
+    if total is None:
+        return share
     if type(total) is not Pieces:
         if type(share) is not Pieces:
             return share + total  # shares arrive in reverse, so this keeps the order written

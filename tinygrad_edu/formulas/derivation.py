@@ -2,14 +2,11 @@
 
 from typing import Any
 
-from ..display import ascii_only
-from ..engine.gradients import filled, require_values
-from ..engine.graph import backward_order, between, history
-from ..engine.node import Node
-from ..engine.value import Value, new
+from ..engine import Node, Value, between, filled, history, new, require_values, youngest_first
+from ..naming import Symbols
+from ..notation import ascii_only
 from ..ops.reductions import total
 from ..ops.shapes import index
-from ..symbols import Symbols
 from .formula import ONE_LINE, Formula
 from .jacobians import matrix_of
 from .no_path import made_afterwards, why_zero
@@ -44,7 +41,7 @@ def derive(output: Value, wrt: Value, order: int = 1) -> Formula:
     _refuse_changing_shapes(forward)
     named = {node for node in forward if node.label} | {wrt}
     with symbolically():
-        path = between(backward_order(output), [wrt])
+        path = between(youngest_first(output), [wrt])
         entrywise = bool(output.ndim) and all(x is wrt or is_entrywise(x) for x in path)
         shape = output.shape if entrywise else output.shape + wrt.shape * order
         # A matrix is found from its product with a vector, `probe`, in the last pass.
@@ -55,10 +52,10 @@ def derive(output: Value, wrt: Value, order: int = 1) -> Formula:
             raise _no_matrix_form(shape)
         result, grads = output, {}
         for n in range(order):
-            probe = new(Value, filled(result, 1)._data, None)
+            probe = new(Value, filled(result, 1).numbers)
             seed = probe if matrix and n == order - 1 else filled(result, 1)
             bounded_history(result, MOST_NODES * 4)
-            grads = slopes(between(backward_order(result), [wrt]), wrt, seed, entrywise)
+            grads = slopes(between(youngest_first(result), [wrt]), wrt, seed, entrywise)
             result = grads[wrt]
 
         def read(name_errors: bool) -> tuple[Reading, Expr]:
@@ -115,7 +112,7 @@ def _refuse_changing_shapes(forward: list[Node]) -> None:
     for node in forward:
         if call := node.call:
             nodes = call.nodes
-            masks = [x for x in nodes[1:] if x._data.dtype == bool and (x.call or x.label)]
+            masks = [x for x in nodes[1:] if x.numbers.dtype == bool and (x.call or x.label)]
             if not picked.isdisjoint(nodes) and not call.op.elementwise:
                 if call.op is not total or call.output.ndim:
                     raise ValueError(

@@ -3,12 +3,17 @@
 import re
 from dataclasses import dataclass
 
-from ..display import Table, summary
-from ..engine.gradients import require_values
-from ..engine.graph import backward_order, between, by_age, written_inputs
-from ..engine.node import Node
-from ..engine.passes import seed_for
-from ..engine.value import Value
+from ..engine import (
+    Node,
+    Value,
+    between,
+    by_age,
+    require_values,
+    seed_for,
+    written_inputs,
+    youngest_first,
+)
+from ..notation import Table, summary
 from .derivation import bounded_history
 from .no_path import made_afterwards, why_zero
 from .steps import Step, Steps
@@ -55,7 +60,7 @@ def explain(output: Value, wrt: Value) -> Explanation:
     if not made_afterwards(output, wrt):
         seed_for(output, None)  # refuses an array, and says what to do
     forward = bounded_history(output)
-    path = between(backward_order(output), [wrt])
+    path = between(youngest_first(output), [wrt])
     if not path:
         return Explanation([], [], [f"The gradient is 0: {why_zero(output, wrt, forward)}"])
 
@@ -139,10 +144,10 @@ def _as_written(output: Node, forward: list[Node]) -> set[Node]:
 
 def _describe(node: Node, walk: Steps) -> str:
     if node.call is None:
-        return f"{walk.name(node)} = {summary(node._data)}"
+        return f"{walk.name(node)} = {summary(node.numbers)}"
     known = walk.symbols.names
     inputs = [
-        walk.name(x) if x in known else summary(x._data) if isinstance(x, Node) else str(x)
+        walk.name(x) if x in known else summary(x.numbers) if isinstance(x, Node) else str(x)
         for x in written_inputs(node.call)
         if isinstance(x, Node | int | float) and not isinstance(x, bool)
     ]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.node import Node
+from ..engine import Node
 from .printing import Indexed, Latex, Text
 from .printing.latex import escape, symbol
 from .reading import Reading
@@ -39,7 +39,7 @@ class Formula:
         self, reading: Reading, expr: Expr, shape: Shape, of: Node, by: Node, order: int
     ) -> None:
         symbols = reading.symbols
-        self._expr, self._shape, self._order, self._dtype = expr, shape, order, by._data.dtype
+        self._expr, self._shape, self._order, self._dtype = expr, shape, order, by.numbers.dtype
         self._decimals = reading.algebra.decimals
         self._of, self._by = symbols.name(of, "f"), symbols.name(by, "x")
         self._names: dict[Any, str] = {}
@@ -52,7 +52,7 @@ class Formula:
             if term.head == "name":
                 node = reading.nodes[term]
                 name = self._names[term] = symbols.name(node)
-                x = reading.numbers.get(node, node._data)
+                x = reading.numbers.get(node, node.numbers)
                 # Integers could overflow in arithmetic that the graph did in floats.
                 self.values[name] = (
                     x.astype(float) if x.dtype.kind in "iu" and term not in indices else x
@@ -62,7 +62,7 @@ class Formula:
                 self._name_operation(term, reading)
         self.legend = {name: meaning for name, meaning in self.legend.items() if meaning}
 
-        for term, node in sorted(reading.errors, key=lambda error: error[1]._serial):
+        for term, node in sorted(reading.errors, key=lambda error: error[1].serial):
             if term in terms:
                 hint = f"delta_{symbols.name(node)}" if node.label else ""
                 self._names[term] = symbols.like(hint) if hint else symbols.numbered("delta")

@@ -1,15 +1,13 @@
 """Why a gradient is zero, when no path carries one."""
 
-from ..engine.graph import history
-from ..engine.node import Node
-from ..engine.value import Unrecorded
+from ..engine import Node, Unrecorded, history
 from ..ops.elementwise import FLAT, detach
 
 
 def made_afterwards(output: Node, wrt: Node) -> str:
     """Advice for a `wrt` that was computed after the output, such as W[0, 0]; otherwise ""."""
     top, bottom = output.label or "the output", wrt.label or "the second argument"
-    if wrt.call is None or wrt._serial <= output._serial:
+    if wrt.call is None or wrt.serial <= output.serial:
         return ""
     if output in set(history(wrt)):
         return f"{bottom} is computed from {top}, so swap them: the output comes first."

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import sympy
 
-from ..engine.node import Call
+from ..engine import Call
 from ..ops import TABLE
-from ..ops.reductions import count
+from ..ops.reductions import how_many
 from .matrices import SHORT, Matrices
 from .terms import ONE, ZERO, Expr, Shape, is_a, is_expr
 
@@ -23,15 +23,21 @@ def entrywise(algebra: Matrices, call: Call, args: list[Any], written: bool) -> 
     if call.output.dtype == bool:
         return algebra.function(ON_MASKS.get(name, name), *args, boolean=True)
     match name:
-        case "nonzero":
+        case "side":
+            return algebra.function("sign", a)
+        case "nonzero" | "off_zero":
             at_zero = algebra.function("equal", a, ZERO, boolean=True)
-            both = at_zero if b == 1 else algebra.function("logical_and", at_zero, b, boolean=True)
+            both = (
+                at_zero
+                if b == 1 or name == "off_zero"
+                else algebra.function("logical_and", at_zero, b, boolean=True)
+            )
             return algebra.function("where", both, ONE, a)
         case "add" | "subtract":
             return algebra.add(a, b if name == "add" else -b, written=written)
         case "negative":
             return -a
-        case "multiply":
+        case "multiply" | "weigh":
             return algebra.multiply(a, b)
         case "divide":
             return algebra.multiply(a, algebra.power(b, -ONE))
@@ -65,7 +71,7 @@ def on_arrays(algebra: Matrices, call: Call, args: list[Any]) -> Expr:
         case "sum":
             return algebra.total(x, true, *settings)
         case "mean":
-            n = sympy.Integer(count(call.args[0], args[1]))
+            n = sympy.Integer(int(how_many(call.args[0], args[1])))
             return algebra.total(x, true, *settings) * algebra.power(n, -ONE)
         case "index":
             return algebra.index(x, true, key, shape)

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import sympy
 
-from ..engine.data import same
-from ..engine.derived import derived_constants
-from ..engine.graph import history
-from ..engine.node import Call, Node, tick
+from ..data import same
+from ..engine import Call, Node, history, tick
+from ..naming import Symbols
+from ..naming.derived import derived_constants
 from ..ops import Op
-from ..symbols import Symbols
 from . import operations
 from .matrices import Matrices
 from .terms import Expr, Term, shape_of, split
@@ -77,7 +76,7 @@ class Reading:
 
     def _constant(self, node: Node) -> Expr:
         """A constant that reads better written out than named, if this is one."""
-        data, source = node._data, getattr(node, "source", None)
+        data, source = node.numbers, getattr(node, "source", None)
         if node.differentiable or node.call:
             return None
         if not data.ndim or (not self.by_user and data.size and (data == data.flat[0]).all()):
@@ -93,10 +92,10 @@ class Reading:
         return None
 
     def _name(self, node: Node) -> Term:
-        term = Term.make("name", (), node._data.shape)
-        term.boolean = node._data.dtype == bool
-        term.risky = not term.boolean and not np.isfinite(node._data).all()
-        term.age = node._serial
+        term = Term.make("name", (), node.numbers.shape)
+        term.boolean = node.numbers.dtype == bool
+        term.risky = not term.boolean and not np.isfinite(node.numbers).all()
+        term.age = node.serial
         self.nodes[term] = node
         return term
 
@@ -135,7 +134,9 @@ class Reading:
             return self._users_operation(call)
         if op.composite or op.name in UNSEEN or (op.name == "astype" and call.args[1].kind == "f"):
             return self.expr(call.inputs[0])
-        if op.name == "nonzero" and np.all(call.output == call.args[0]):
+        if op.about_shape or op.name == "spike":
+            return self.algebra.number(call.output if op.about_shape else 0)
+        if op.name in ("nonzero", "off_zero") and np.all(call.output == call.args[0]):
             return self.expr(call.inputs[0])  # textbooks leave out the care that only 0 needs
         args = [
             self.expr(x) if isinstance(x, Node) or i in op.ruled or _is_operand(x, op) else x
@@ -150,18 +151,18 @@ class Reading:
         start = tick()
         try:
             result = call.op.forward(*call.inputs)
-            inside = [x for x in history(result, stop=self.exprs) if x._serial > start and x.call]
-            readable = np.array_equal(result._data, call.output, equal_nan=True)
+            inside = [x for x in history(result, stop=self.exprs) if x.serial > start and x.call]
+            readable = np.array_equal(result.numbers, call.output, equal_nan=True)
         except Exception:  # it was written for arrays, and may use anything
             readable = False
-        if readable and all(x._made.op.builtin for x in inside if isinstance(x._made, Call)):
+        if readable and all(x.call.op.builtin for x in inside if isinstance(x.call, Call)):
             by_user, self.by_user = self.by_user, True
             for node in inside:
                 self._read(node)
             self.by_user = by_user
             return self.expr(result)
         parts = [
-            self.algebra.full(self.expr(x), x._data.shape) if isinstance(x, Node) else x
+            self.algebra.full(self.expr(x), x.numbers.shape) if isinstance(x, Node) else x
             for x in call.inputs
         ]
         term = self.algebra.term("call", *parts, shape=call.output.shape, op=call.op)

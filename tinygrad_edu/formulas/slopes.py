@@ -6,13 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.backward import ShareRule, backpropagate, contributions, rule_arguments, run_rules
-from ..engine.gradients import filled
-from ..engine.graph import backward_order, between
-from ..engine.node import Call, Node
-from ..engine.shares import Pieces
-from ..engine.state import Trace, recording, setting, tracing
-from ..engine.value import Value, as_value, new
+from ..engine import (
+    Call,
+    Node,
+    Pieces,
+    Trace,
+    Value,
+    as_value,
+    backpropagate,
+    between,
+    filled,
+    fit,
+    new,
+    recording,
+    setting,
+    shares_of,
+    tracing,
+    youngest_first,
+)
+from ..engine import Step as ShareRule
 
 
 @contextmanager
@@ -24,18 +36,17 @@ def symbolically() -> Iterator[None]:
 
 def as_nodes(rule: ShareRule) -> ShareRule:
     """The same step, with each share a node of its own."""
-    return lambda node, g, wanted: [
-        (parent, as_value(share.assemble() if type(share) is Pieces else share))
-        for parent, share in rule(node, g, wanted)
-    ]
+
+    def step(node: Any, g: Any, wanted: Any) -> Any:
+        found = {i: fit(x, node.args[i], node.op) for i, x in rule(node, g, wanted).items()}
+        return {i: as_value(x.assemble() if type(x) is Pieces else x) for i, x in found.items()}
+
+    return step
 
 
-def entry_shares(node: Node, g: Any, wanted: Container[Node]) -> list[tuple[Node, Any]]:
+def entry_shares(node: Any, g: Any, wanted: Container[Node]) -> list[tuple[Node, Any]]:
     """A step that leaves broadcasting as it is, and so keeps one slope for each output entry."""
-    call: Any = node.call
-    positions = [i for i in call.parents if call.inputs[i] in wanted]
-    shares = run_rules(call.op, positions, g, *rule_arguments(node, call, g))
-    return [(call.inputs[i], as_value(share)) for i, share in zip(positions, shares)]
+    return [(node.inputs[i], as_value(x)) for i, x in shares_of(node, g, wanted).items()]
 
 
 def is_entrywise(node: Node) -> bool:
@@ -43,19 +54,24 @@ def is_entrywise(node: Node) -> bool:
     call: Call | Any = node.call
     if call.op.builtin:
         return bool(call.op.elementwise or call.op.composite)
-    if any(np.ndim(x) > node._data.ndim for x in call.args if isinstance(x, np.ndarray)):
+    if any(np.ndim(x) > node.numbers.ndim for x in call.args if isinstance(x, np.ndarray)):
         return False
     # A user's operation is, if its rules treat the incoming gradient entry by entry.
-    g = new(Value, node._data, None)
+    g = new(Value, node.numbers)
     return all(
         share.shape == g.shape
-        and all(n in (1, m) for n, m in zip(parent._data.shape[::-1], g.shape[::-1]))
-        and all(x is g or is_entrywise(x) for x in between(backward_order(share), [g]))
+        and all(n in (1, m) for n, m in zip(parent.numbers.shape[::-1], g.shape[::-1]))
+        and all(x is g or is_entrywise(x) for x in between(youngest_first(share), [g]))
         for parent, share in entry_shares(node, g, {call.inputs[i] for i in call.parents})
     )
 
 
 def slopes(order: dict[Node, None], by: Value, seed: Any, entrywise: bool) -> dict[Node, Any]:
     """The gradient of each node in a backward order that ends at `by`."""
-    step = entry_shares if entrywise else as_nodes(contributions)
-    return backpropagate(order, seed, step, stop={by}) or {by: filled(by, 0)}
+    if not order or not entrywise:
+        return backpropagate(order, seed, as_nodes(shares_of)) if order else {by: filled(by, 0)}
+    grads = {next(iter(order)): seed}
+    for node in order:
+        for x, share in entry_shares(node, grads[node], order):
+            grads[x] = share + grads[x] if x in grads else share
+    return grads

@@ -7,14 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.backward import ShareRule, backpropagate, contributions
-from ..engine.gradients import filled
-from ..engine.graph import Order, backward_order, between, by_age, history, written_inputs
-from ..engine.node import Node
-from ..engine.passes import differentiate
-from ..engine.state import complaints, setting
-from ..engine.value import Value, new
-from ..symbols import Symbols
+from ..engine import (
+    Node,
+    Order,
+    Value,
+    backpropagate,
+    between,
+    by_age,
+    complaints,
+    differentiate,
+    filled,
+    history,
+    new,
+    setting,
+    shares_of,
+    written_inputs,
+    youngest_first,
+)
+from ..engine import Step as ShareRule
+from ..engine import stretch as stretch_of
+from ..naming import Symbols
 from .formula import ONE_LINE
 from .printing import Text
 from .reading import Reading
@@ -38,8 +50,8 @@ class Step:
 
 
 def _numbers(order: Order, seed: Any, rule: ShareRule, wanted: Any = None) -> dict[Node, Any]:
-    if rule is not contributions:
-        return backpropagate(order, seed, rule, stop={next(reversed(order))})
+    if rule is not shares_of:
+        return backpropagate(order, seed, rule)
     with setting(complaints, []):  # a NaN shows in the steps themselves
         return differentiate(order, seed, wanted or [next(reversed(order))])
 
@@ -47,9 +59,8 @@ def _numbers(order: Order, seed: Any, rule: ShareRule, wanted: Any = None) -> di
 def _one_input(position: int) -> ShareRule:
     """Follow just one of a node's inputs, so that the two edges of a + a are two steps."""
 
-    def rule(node: Any, g: Any, wanted: Container[Node]) -> list[tuple[Node, Any]]:
-        asked = [i for i in node.call.parents if node.call.inputs[i] in wanted]
-        return [contributions(node, g, wanted)[asked.index(position)]]
+    def rule(node: Any, g: Any, wanted: Container[Node]) -> Any:
+        return {i: x if i == position else 0 * x for i, x in shares_of(node, g, wanted).items()}
 
     return rule
 
@@ -64,9 +75,9 @@ class Steps:
         for node in self.shown:
             self.symbols.name(node)
         self.g = self.symbols.like("g")
-        order = backward_order(output)
+        order = youngest_first(output)
         self.order = [node for node in order if node in self.shown]
-        grads = _numbers(order, np.ones(output.shape)[()], contributions, self.order)
+        grads = _numbers(order, np.ones(output.shape)[()], shares_of, self.order)
         self.gradients = {node: grads[node] for node in self.order}
 
     def name(self, node: Node) -> str:
@@ -80,7 +91,7 @@ class Steps:
         """The steps that start at one node."""
         if (call := node.call) is None:
             return
-        stretch = backward_order(node, stop=self.shown)
+        stretch = stretch_of(node, self.shown)
         inputs = written_inputs(call)
         if not call.op.composite and all(call.inputs[i] in self.shown for i in call.parents):
             edges = [(call.inputs[i], i) for i in call.parents]
@@ -98,15 +109,15 @@ class Steps:
     def _step(self, node: Any, parent: Value, path: Order, position: int | None) -> Step:
         incoming = self.gradients[node]
         twice = position is not None and sum(x is parent for x in node.call.inputs) > 1
-        rule = _one_input(position or 0) if twice and not node.call.op.composite else contributions
+        rule = _one_input(position or 0) if twice and not node.call.op.composite else shares_of
         contribution = _numbers(path, incoming, rule)[parent]
         local, formula = None, ""
         # A user's rule that looks at the numbers has no formula. The step still has its numbers.
         with suppress(TypeError), symbolically():
             entrywise = all(x is parent or is_entrywise(x) for x in path)
             product = not node.ndim or (entrywise and parent.shape == node.shape)
-            g = filled(node, 1) if product else new(Value, np.asarray(incoming)[()], None)
-            grads = backpropagate(path, g, as_nodes(rule), stop={parent})
+            g = filled(node, 1) if product else new(Value, np.asarray(incoming)[()])
+            grads = backpropagate(path, g, as_nodes(rule))
             local = np.ones(node.shape)[()] if product else None
             formula = self._formula(node, parent, grads, g) if len(path) <= LONGEST_STRETCH else ""
         if local is not None:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..engine.data import as_array
-from ..engine.label_kinds import Found
-from ..engine.value import Value
+from ..data import as_array
+from ..engine import Value
 from ..init import Seed, shape_for, xavier_uniform
+from ..naming import Found
 from .activations import Tanh
 from .module import Module
 from .operands import no_wider

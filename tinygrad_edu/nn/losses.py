@@ -8,10 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.messages import warn
-from ..engine.node import raw
-from ..engine.state import tracing
-from ..engine.value import Value, as_value
+from ..engine import Value, as_value, raw, tracing, warn
 from ..ops import Op, elementwise, reductions
 from .operands import as_float_value, like_inputs, no_wider
 
@@ -68,7 +65,7 @@ def cross_entropy(logits: Any, target: Any, reduction: str = "mean") -> Any:
             "a target shaped like the logits holds probabilities, none negative and adding up to "
             "1 for each case; or pass one class number for each case",
         )
-        losses = -(t * z.log_softmax()).sum(axis=-1)
+        losses = -elementwise.weigh(t, z.log_softmax()).sum(axis=-1)
     else:
         raise ValueError(
             f"logits of shape {z.shape} need class numbers of shape {z.shape[:-1]}, or "

@@ -7,13 +7,9 @@ from collections.abc import Iterator, Mapping
 from textwrap import indent
 from typing import Any
 
-from ..engine.data import as_array
-from ..engine.graph import backward_order
-from ..engine.label_kinds import Standard
-from ..engine.messages import warn
-from ..engine.node import raw
-from ..engine.state import refuse_in_jit
-from ..engine.value import Value
+from ..data import as_array
+from ..engine import Value, leaving, raw, warn, youngest_first
+from ..naming import Standard
 
 SYMBOLS = {"weight": "W", "bias": "b"}  # what textbooks call these attributes
 
@@ -76,7 +72,7 @@ class Module:
         leaves = [(name, x) for name, x in values if x.call is None]
         for name, x in values:
             # An activation kept for a look is computed from parameters. A scaled weight is not.
-            if x.call is not None and {p for _, p in leaves}.isdisjoint(backward_order(x)):
+            if x.call is not None and {p for _, p in leaves}.isdisjoint(youngest_first(x)):
                 warn(
                     f"{name!r} is computed from another Value, so it is not a parameter and will "
                     "not be learnt. Do the arithmetic first: Value(0.1 * a), not 0.1 * Value(a)",
@@ -106,7 +102,7 @@ class Module:
         >>> nn.Linear(3, 2).state_dict()["bias"]
         array([0., 0.])
         """
-        refuse_in_jit("state_dict()", "call it outside")
+        leaving(None, "state_dict()", "call it outside")
         return {name: raw(p)[...].copy() for name, p in self._leaves()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:

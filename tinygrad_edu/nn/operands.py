@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.node import raw
-from ..engine.state import tracing
-from ..engine.value import Value, as_value
+from ..engine import Value, as_value, raw, tracing
 
 
 def as_float_value(x: Any) -> Value:

@@ -1,23 +1,25 @@
 """Matrix operations. `.mT` transposes the last two axes, so the rules serve stacks too."""
 
 import operator
-from typing import Any
+from functools import partial
 
 import numpy as np
 
-from .op import Op, primitive
+from .op import Op, Operand, primitive
 from .shapes import scatter
+
+of_matrix = partial(primitive, stacks=True)
 
 # `matmul` never sees a vector against a stack of matrices: `@` makes the vector a matrix first.
 
 
-def _left_rule(g: Any, y: Any, a: Any, b: Any) -> Any:
+def _left_rule(g: Operand, y: Operand, a: Operand, b: Operand) -> Operand:
     if b.ndim == 1:
         return g * b if a.ndim == 1 else outer(g, b)
     return b @ g if a.ndim == 1 else g @ b.mT
 
 
-def _right_rule(g: Any, y: Any, a: Any, b: Any) -> Any:
+def _right_rule(g: Operand, y: Operand, a: Operand, b: Operand) -> Operand:
     if a.ndim == 1:
         return g * a if b.ndim == 1 else outer(a, g)
     return a.mT @ g
@@ -29,11 +31,11 @@ def _reverse(spec: str, order: str) -> str:
     return order.format(a=a, b=b, y=y)
 
 
-def _solve_rule(g: Any, y: Any, a: Any, b: Any) -> Any:
+def _solve_rule(g: Operand, y: Operand, a: Operand, b: Operand) -> Operand:
     return -outer(solve(a.mT, g), y) if b.ndim == 1 else -solve(a.mT, g) @ y.mT
 
 
-def cofactors(a: Any) -> Any:
+def cofactors(a: Operand) -> Operand:
     """det(a) * inv(a).T, by a route that also works when a is singular."""
     u, s, vt = np.linalg.svd(np.nan_to_num(a))
     others = np.where(np.eye(a.shape[-1], dtype=bool), 1, s[..., None, :]).prod(axis=-1)
@@ -41,7 +43,7 @@ def cofactors(a: Any) -> Any:
     return sign * (u * others[..., None, :]) @ vt + 0 * a  # 0 * a hands on any NaN
 
 
-def _cofactor_rule(g: Any, y: Any, a: Any) -> Any:
+def _cofactor_rule(g: Operand, y: Operand, a: Operand) -> Operand:
     # Each cofactor is the determinant of a minor, so this needs no inverse either.
     n = a.shape[-1]
     if n < 2:
@@ -52,7 +54,7 @@ def _cofactor_rule(g: Any, y: Any, a: Any) -> Any:
     return scatter((g * signs)[..., None, None] * cofactor(a[key]), a.shape, *key)
 
 
-matmul = primitive("matmul", operator.matmul, _left_rule, _right_rule)
+matmul = primitive("matmul", operator.matmul, _left_rule, _right_rule, polynomial=True)
 outer = primitive(
     "outer",
     lambda a, b: np.outer(a, b),
@@ -73,11 +75,11 @@ solve: Op = primitive(
     _solve_rule,
     lambda g, y, a, b: solve(a.mT, g),
 )
-inv = primitive("inv", lambda a: np.linalg.inv(a), lambda g, y, a: -y.mT @ g @ y.mT)
-det = primitive("det", lambda a: np.linalg.det(a), lambda g, y, a: g[..., None, None] * cofactor(a))
-cofactor: Op = primitive("cofactor", cofactors, _cofactor_rule)
-det_sign = primitive("det_sign", lambda a: np.linalg.slogdet(a)[0])
-logabsdet = primitive(
+inv = of_matrix("inv", lambda a: np.linalg.inv(a), lambda g, y, a: -y.mT @ g @ y.mT)
+det = of_matrix("det", lambda a: np.linalg.det(a), lambda g, y, a: g[..., None, None] * cofactor(a))
+cofactor: Op = of_matrix("cofactor", cofactors, _cofactor_rule)
+det_sign = of_matrix("det_sign", lambda a: np.linalg.slogdet(a)[0])
+logabsdet = of_matrix(
     "logabsdet",
     lambda a: np.linalg.slogdet(a)[1],
     lambda g, y, a: g[..., None, None] * inv(a).mT,

@@ -1,72 +1,79 @@
 """Operations along an axis. `axis` is None, for all of them, or a tuple counted from the front."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .elementwise import nonzero
-from .op import primitive
+from .elementwise import off_zero
+from .op import Operand, primitive
 from .shapes import broadcast
 
 Axis = tuple[int, ...] | None
+along = partial(primitive, along=True)
 
 
-def line_up(reduced: Any, x: Any, axis: Axis) -> Any:
+def line_up(reduced: Operand, x: Operand, axis: Axis) -> Operand:
     """Give a reduction of x its lost axes back, with length 1, so that it broadcasts against x."""
     if axis is None or reduced.ndim in (0, x.ndim) or axis == tuple(range(len(axis))):
         return reduced  # broadcasting lines these up already
     return reduced.reshape([1 if i in axis else n for i, n in enumerate(x.shape)])
 
 
-def count(x: Any, axis: Axis) -> int:
-    """How many entries of x go into each entry of its reduction."""
-    return math.prod(x.shape if axis is None else [x.shape[i] for i in axis])
+def how_many(x: Any, axis: Axis) -> np.floating:
+    """How many entries of x go into each entry of its reduction, in x's kind of float."""
+    n = math.prod(x.shape if axis is None else [x.shape[i] for i in axis])
+    return np.float32(n) if x.dtype == np.float32 else np.float64(n)
 
 
-def _sum_rule(g: Any, y: Any, x: Any, axis: Axis, keepdims: bool) -> Any:
+# An operation and not a bare number, so that a graph knows which of its numbers are sizes.
+count = along("count", how_many, about_shape=True)
+
+
+def _sum_rule(g: Operand, y: Operand, x: Operand, axis: Axis, keepdims: bool) -> Operand:
     return broadcast(line_up(g, x, axis), x.shape)
 
 
-def _mean_rule(g: Any, y: Any, x: Any, axis: Axis, keepdims: bool) -> Any:
+def _mean_rule(g: Operand, y: Operand, x: Operand, axis: Axis, keepdims: bool) -> Operand:
     return broadcast(line_up(g / count(x, axis), x, axis), x.shape)
 
 
-def share_among(winners: Any, g: Any, axis: Axis) -> Any:
+def share_among(winners: Operand, g: Operand, axis: Axis) -> Operand:
     """Those that tie for a maximum or minimum share its gradient equally."""
     return line_up(g, winners, axis) * winners / winners.sum(axis=axis, keepdims=True)
 
 
-def _max_rule(g: Any, y: Any, x: Any, axis: Axis, keepdims: bool) -> Any:
+def _max_rule(g: Operand, y: Operand, x: Operand, axis: Axis, keepdims: bool) -> Operand:
     return share_among(x == x.max(axis=axis, keepdims=True), g, axis)
 
 
-def _min_rule(g: Any, y: Any, x: Any, axis: Axis, keepdims: bool) -> Any:
+def _min_rule(g: Operand, y: Operand, x: Operand, axis: Axis, keepdims: bool) -> Operand:
     return share_among(x == x.min(axis=axis, keepdims=True), g, axis)
 
 
-def _norm_rule(g: Any, y: Any, x: Any, axis: Axis, keepdims: bool) -> Any:
-    return x * line_up(g / nonzero(y, True), x, axis)
+def _norm_rule(g: Operand, y: Operand, x: Operand, axis: Axis, keepdims: bool) -> Operand:
+    return x * line_up(g / off_zero(y), x, axis)
 
 
-def stable_softmax(x: Any, axis: Axis) -> Any:
+def stable_softmax(x: Operand, axis: Axis) -> Operand:
     e = np.exp(x - x.max(axis=axis, keepdims=True))  # the shift cancels, and exp cannot overflow
     return e / e.sum(axis=axis, keepdims=True)
 
 
-def stable_log_softmax(x: Any, axis: Axis) -> Any:
+def stable_log_softmax(x: Operand, axis: Axis) -> Operand:
     x = x - x.max(axis=axis, keepdims=True)
     return x - np.log(np.exp(x).sum(axis=axis, keepdims=True))
 
 
-def stable_logsumexp(x: Any, axis: Axis, keepdims: bool) -> Any:
+def stable_logsumexp(x: Operand, axis: Axis, keepdims: bool) -> Operand:
     top = x.max(axis=axis, keepdims=True, initial=-np.inf if x.dtype.kind == "f" else 0)
     top = np.where(np.isfinite(top), top, 0)
     y = top + np.log(np.exp(x - top).sum(axis=axis, keepdims=True))
     return y if keepdims else y.squeeze(axis)
 
 
-def label_losses(z: Any, labels: Any) -> Any:
+def label_losses(z: Operand, labels: Operand) -> Operand:
     classes = z.shape[-1]
     if labels.size and not 0 <= labels.min() <= labels.max() < classes:
         raise ValueError(
@@ -78,41 +85,47 @@ def label_losses(z: Any, labels: Any) -> Any:
 
 
 # fmt: off
-total     = primitive("sum",  lambda x, axis, keepdims: x.sum(axis=axis, keepdims=keepdims),
-                      _sum_rule)
-mean      = primitive("mean", lambda x, axis, keepdims: x.mean(axis=axis, keepdims=keepdims),
-                      _mean_rule)
-largest   = primitive("max",  lambda x, axis, keepdims: x.max(axis=axis, keepdims=keepdims),
-                      _max_rule, selects=True)
-smallest  = primitive("min",  lambda x, axis, keepdims: x.min(axis=axis, keepdims=keepdims),
-                      _min_rule, selects=True)
+total     = along("sum",  lambda x, axis, keepdims: x.sum(axis=axis, keepdims=keepdims),
+                  _sum_rule, polynomial=True)
+mean      = along("mean", lambda x, axis, keepdims: x.mean(axis=axis, keepdims=keepdims),
+                  _mean_rule, polynomial=True)
+largest   = along("max",  lambda x, axis, keepdims: x.max(axis=axis, keepdims=keepdims),
+                  _max_rule, selects=True)
+smallest  = along("min",  lambda x, axis, keepdims: x.min(axis=axis, keepdims=keepdims),
+                  _min_rule, selects=True)
 # fmt: on
-norm = primitive(
+norm = along(
     "norm",
     lambda x, axis, keepdims: np.sqrt((x * x).sum(axis=axis, keepdims=keepdims)),
     _norm_rule,
+    magnitude=True,
 )
-cumsum = primitive(
+cumsum = along(
     "cumsum",
     lambda x, axis: x.cumsum(axis=axis),
     lambda g, y, x, axis: np.flip(np.flip(g, axis).cumsum(axis), axis),
 )
-softmax = primitive(
+softmax = along(
     "softmax",
     stable_softmax,
     lambda g, y, x, axis: y * (g - (g * y).sum(axis=axis, keepdims=True)),
+    saturates=True,
 )
-log_softmax = primitive(
+log_softmax = along(
     "log_softmax",
     stable_log_softmax,
     lambda g, y, x, axis: g - np.exp(y) * g.sum(axis=axis, keepdims=True),
+    saturates=True,
 )
-logsumexp = primitive(
+logsumexp = along(
     "logsumexp",
     stable_logsumexp,
     lambda g, y, x, axis, keepdims: line_up(g, x, axis) * softmax(x, axis),
+    saturates=True,
 )
-one_hot = primitive("one_hot", lambda labels, classes: labels[..., None] == np.arange(classes))
+one_hot = primitive(
+    "one_hot", lambda labels, classes: labels[..., None] == np.arange(classes), stacks=True
+)
 # One loss per case, with the classes along the last axis.
 cross_entropy = primitive(
     "cross_entropy",
@@ -120,4 +133,6 @@ cross_entropy = primitive(
     lambda g, y, z, labels: (
         g[..., None] * (softmax(z, (z.ndim - 1,)) - one_hot(labels, z.shape[-1]))
     ),
+    stacks=True,
+    saturates=True,
 )

@@ -1,11 +1,14 @@
 """Operations that move entries about. Each rule moves the gradient back the same way."""
 
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .op import primitive
+from .op import Array, Operand, primitive
+
+move = partial(primitive, rearranges=True)
 
 
 class Piece(NamedTuple):
@@ -15,11 +18,11 @@ class Piece(NamedTuple):
     rows of a matrix would cost n whole matrices.
     """
 
-    g: Any
+    g: Operand
     key: tuple[Any, ...]
 
 
-def add_at(total: Any, key: tuple[Any, ...], g: Any) -> Any:
+def add_at(total: Array, key: tuple[Any, ...], g: Array) -> Array:
     """Add g to total[key], counting an index that occurs twice as twice."""
     if not any(isinstance(part, np.ndarray) for part in key):
         total[key] += g
@@ -32,27 +35,27 @@ def add_at(total: Any, key: tuple[Any, ...], g: Any) -> Any:
     return total
 
 
-def _concatenate_rule(g: Any, y: Any, axis: int, *parts: Any) -> list[Any]:
+def _concatenate_rule(g: Operand, y: Operand, axis: int, *parts: Operand) -> list[Operand | None]:
     ends = accumulate((part.shape[axis] for part in parts), initial=0)
     return [None, *(g[(slice(None),) * axis + (slice(*span),)] for span in pairwise(ends))]
 
 
-reshape = primitive(
+reshape = move(
     "reshape",
     lambda x, shape: x.reshape(shape),
     lambda g, y, x, shape: g.reshape(x.shape),
 )
-transpose = primitive(
+transpose = move(
     "transpose",
     lambda x, axes: x.transpose(axes),
     lambda g, y, x, axes: g.transpose([axes.index(i) for i in range(x.ndim)]),
 )
-broadcast = primitive(
+broadcast = move(
     "broadcast_to",
     lambda x, shape: np.full(shape, x),
     lambda g, y, x, shape: g,  # the backward loop undoes broadcasting, for every operation
 )
-index = primitive(
+index = move(
     "index",
     lambda x, *key: x[key],
     lambda g, y, x, *key: Piece(g, key),
@@ -61,17 +64,18 @@ scatter = primitive(
     "scatter",
     lambda x, shape, *key: add_at(np.zeros(shape, x.dtype), key, x),
     lambda g, y, x, shape, *key: index(g, *key),
+    polynomial=True,
 )
-concatenate = primitive(
+concatenate = move(
     "concatenate",
     lambda axis, *parts: np.concatenate(parts, axis),
     _concatenate_rule,
     variadic=True,
 )
-stack = primitive(
+stack = move(
     "stack",
     lambda axis, *parts: np.stack(parts, axis),
     lambda g, y, axis, *parts: [None, *np.moveaxis(g, axis, 0)],
     variadic=True,
 )
-argsort = primitive("argsort", lambda x, axis: np.argsort(x, axis=axis, kind="stable"))
+argsort = primitive("argsort", lambda x, axis: np.argsort(x, axis=axis, kind="stable"), along=True)

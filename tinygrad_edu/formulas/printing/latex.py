@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ...ops.source import literal, subscript
+from ...notation import literal, subscript
 from ..matrices import without_ones
 from ..terms import ONE, Expr, Shape, Term, is_expr, shape_of
 from .layout import ATOM, POWER, PRODUCT, SUM, Ink, Layout

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from ...ops.source import OPERATORS, Closed, Code, fill, literal, subscript, template
+from ...notation import OPERATORS, Binds, Code, fill, literal, subscript, template
 from ..matrices import without_ones
 from ..terms import ONE, Expr, Shape, Term, is_expr, is_mask, shape_of
 from .layout import ATOM, COMPARISON, POWER, PRODUCT, SUM, Ink, Layout
@@ -63,7 +63,7 @@ class Text(Layout):
         if not is_expr(part):
             return literal(part)
         ink = self.expr(part) if masks else self.numeric(part)
-        return Closed(ink.text) if ink.hold == ATOM else Code(ink.text)
+        return Code(ink.text, Binds.ATOM if ink.hold == ATOM else Binds.COMPARISON)
 
     def spell(self, term: Term) -> Ink:
         parts, head = term.parts, term.head
@@ -107,7 +107,7 @@ class Text(Layout):
             return Ink(f" {OPERATORS[term.op.forward]} ".join(sides), COMPARISON)
         code = fill(template(term.op.forward), codes)
         text = code.replace(" / ", "/").replace("np.absolute", "np.abs").replace(", 1/2)", ", 0.5)")
-        return Ink(text, ATOM if code.closed else COMPARISON)
+        return Ink(text, ATOM if code.binds == Binds.ATOM else COMPARISON)
 
 
 def _along(term: Term, axes: Any, keepdims: bool) -> str:

@@ -4,23 +4,38 @@ Arrays go in and arrays come out. Where a result depends on a Value from outside
 comes out as a Value, which is what lets these nest to any depth.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from .engine.gradients import filled, seed_node
-from .engine.graph import Order, between, youngest_first
-from .engine.messages import warn
-from .engine.node import raw, tick
-from .engine.passes import differentiate, seed_for
-from .engine.state import complaints, recording, setting, tracing, transforming
-from .engine.value import Value, as_value
-from .ops import elementwise
-from .trees import flatten, flatten_like, tree_map, unflatten
+from ..engine import (
+    Node,
+    Order,
+    Value,
+    as_value,
+    between,
+    complaints,
+    differentiate,
+    filled,
+    history,
+    raw,
+    recording,
+    seed_for,
+    seed_node,
+    setting,
+    tick,
+    tracing,
+    transforming,
+    users,
+    warn,
+    youngest_first,
+)
+from ..ops import Function, elementwise, shapes
+from ..trees import flatten, flatten_like, tree_map, unflatten
+from .rows import jacobian_rows
 
-Function = Callable[..., Any]
 Argnums = int | Sequence[int]
 F = TypeVar("F", bound=Function)
 
@@ -43,6 +58,8 @@ class _Run:
             if self.result is None:
                 raise TypeError("the function returned None: return what is to be differentiated")
             self.outputs = [as_value(y) for y in flatten(self.result)]
+        if lists := [x for x, given in zip(self.leaves, self.given) if type(given) is list]:
+            _refuse_list_arithmetic(lists, self.outputs)
         self.orders: list[Order] = [youngest_first(y) for y in self.outputs]
         self.nested = any(map(self._from_outside, self.orders))
         if self.nested:
@@ -50,7 +67,7 @@ class _Run:
 
     def _from_outside(self, order: Order) -> bool:
         oldest = next(reversed(order))
-        outside = oldest._serial < self.start and oldest.differentiable
+        outside = oldest.serial < self.start and oldest.differentiable
         return bool(tracing.get()) or (outside and recording.get())
 
     def hand_back(self, tree: Any) -> Any:
@@ -59,13 +76,13 @@ class _Run:
         def convert(x: Any) -> Any:
             if not isinstance(x, Value) or self._from_outside(youngest_first(x)):
                 return x
-            return x._current().copy()
+            return x.current().copy()
 
         return tree_map(convert, tree)
 
     def value(self) -> Any:
         """What f returned."""
-        plain = [y if self.nested else y._current().copy() for y in self.outputs]
+        plain = [y if self.nested else y.current().copy() for y in self.outputs]
         return unflatten(self.result, plain)
 
     def pull(self, k: int, seed: Any) -> list[Any]:
@@ -73,7 +90,7 @@ class _Run:
         y, order = self.outputs[k], self.orders[k]
         if not self.nested and not isinstance(seed, Value):
             grads = differentiate(order, seed_for(y, seed), self.leaves)
-            found = [grads[x] if x in grads else np.zeros_like(x._data)[()] for x in self.leaves]
+            found = [grads[x] if x in grads else np.zeros_like(x.numbers)[()] for x in self.leaves]
             return [g if g.flags.writeable or not g.ndim else g.copy() for g in found]
         with setting(recording, True):
             grads = differentiate(order, seed_node(y, seed), self.leaves)
@@ -90,17 +107,43 @@ class _Run:
         return unflatten(self.inputs, (_as_list(g) if type(x) is list else g for x, g in pairs))
 
 
+def _refuse_list_arithmetic(lists: list[Value], outputs: list[Value]) -> None:
+    """A list of numbers is taken as one array. But `+` joins lists, and `2 * p` repeats one."""
+    used = users(history(*outputs))
+    for node in (user for x in lists for user in used.get(x, ())):
+        call: Any = node.call
+        literal = any(type(getattr(x, "source", None)) is list for x in call.inputs)
+        # Were the result meant as an array, more would be done with it than to take it apart.
+        only_taken_apart = used[node] and all(_is_an_item(x) for x in used[node])
+        if call.op is elementwise.add:
+            both = all(isinstance(x, Node) and x in set(lists) for x in call.inputs)
+            ambiguous = literal or (both and only_taken_apart)
+        else:
+            repeats = call.op is elementwise.multiply and int in map(type, call.inputs)
+            ambiguous = repeats and only_taken_apart
+        if ambiguous:
+            raise TypeError(
+                "a list of numbers is differentiated as one array, so + and * on it do not join "
+                "or repeat as they do on a list. To join, write [1.0, *p]; for arithmetic, pass "
+                "np.array(p)"
+            )
+
+
+def _is_an_item(node: Node) -> bool:
+    return bool(node.call and node.call.op is shapes.index and type(node.call.args[1]) is int)
+
+
 def _as_list(g: Any) -> Any:
     return [_as_list(row) for row in g] if g.ndim else g
 
 
 def _fresh(x: Any) -> Value:
     if isinstance(x, Value) and x.differentiable:
-        return elementwise.identity(x)  # type: ignore[no-any-return]
+        return elementwise.identity(x)
     return Value(x)
 
 
-def _one_warning(transform: F) -> F:
+def one_warning(transform: F) -> F:
     """However many passes meet a NaN, warn once, and only if one reaches the result."""
 
     @wraps(transform)
@@ -150,7 +193,7 @@ def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> 
     """
 
     @wraps(f)
-    @_one_warning
+    @one_warning
     def with_gradient(*args: Any, **kwargs: Any) -> Any:
         run = _run(f, argnums, has_aux, args, kwargs)
         if isinstance(run.result, tuple | list | dict):
@@ -180,7 +223,7 @@ def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
 def jacobian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """A function that returns every derivative of f: the output's axes, then the input's.
 
-    It costs one backward pass for each entry of the output.
+    All its rows go back together, in one backward pass.
 
     >>> jacobian(lambda x: x**2)([1.0, 3.0])
     array([[2., 0.],
@@ -188,17 +231,13 @@ def jacobian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Functi
     """
 
     @wraps(f)
-    @_one_warning
+    @one_warning
     def derivatives(*args: Any, **kwargs: Any) -> Any:
         run = _run(f, argnums, has_aux, args, kwargs)
         blocks = []
         for k, y in enumerate(run.outputs):
-            rows = [run.pull(k, np.eye(1, y.size, i).reshape(y.shape)) for i in range(y.size)]
-            columns = [
-                np.stack([row[j] for row in rows]) if rows else np.zeros(0, x.dtype)
-                for j, x in enumerate(run.leaves)
-            ]
-            shaped = (c.reshape(y.shape + x.shape) for c, x in zip(columns, run.leaves))
+            rows = jacobian_rows(y, run.orders[k], run.leaves, run.nested)
+            shaped = (c.reshape(y.shape + x.shape) for c, x in zip(rows, run.leaves))
             blocks.append(unflatten(run.inputs, (c if c.ndim else c[()] for c in shaped)))
         result = unflatten(run.result, blocks)
         return (result, run.hand_back(run.aux)) if has_aux else result
@@ -225,14 +264,14 @@ def vjp(f: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     """
     run = _Run(lambda inputs: f(*inputs), primals, has_aux)
 
-    @_one_warning
+    @one_warning
     def pull_back(seed: Any) -> Any:
         return run.like_inputs(run.pull_all(flatten_like(run.result, seed)))
 
     return (run.value(), pull_back, *([run.hand_back(run.aux)] if has_aux else []))
 
 
-@_one_warning
+@one_warning
 def jvp(f: Function, primals: Any, tangents: Any, has_aux: bool = False) -> tuple[Any, ...]:
     """f's value, and its rate of change as the arguments `primals` move along `tangents`.
 
@@ -247,7 +286,7 @@ def jvp(f: Function, primals: Any, tangents: Any, has_aux: bool = False) -> tupl
     primals = tuple(primals)
     directions = flatten_like(primals, tangents)
     run = _Run(lambda inputs: f(*inputs), primals, has_aux)
-    turned = _Run(run.pull_all, tuple(np.ones_like(y._data) for y in run.outputs))
+    turned = _Run(run.pull_all, tuple(np.ones_like(y.numbers) for y in run.outputs))
     turned.nested = run.nested  # f's own graph does not count as outside
     turned.orders = [between(order, turned.leaves) for order in turned.orders]
     rates = unflatten(run.result, turned.pull_all(directions))

@@ -5,19 +5,20 @@ class Found(str):
     """Read from `locals()`, or made up for a passing result."""
 
     rank = 0
+    scope = ""  # the function or module whose variable it was
 
 
-class Standard(str):
+class Standard(Found):
     """A model's own name for a parameter, such as W1."""
 
     rank = 1
 
 
-class Chosen(str):
+class Chosen(Found):
     """Given as a keyword, as in `label(w=w)`."""
 
     rank = 2
 
 
-def may_replace(old: str, kind: type[Found | Standard | Chosen]) -> bool:
+def may_replace(old: str, kind: type[Found]) -> bool:
     return not old or getattr(old, "rank", 3) <= kind.rank

@@ -1,13 +1,12 @@
 """Sums, spreads, products and extremes."""
 
-import math
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ...ops import reductions
-from ...ops.reductions import Axis, count
+from ..ops import reductions
+from ..ops.reductions import Axis, count, how_many
 from .registry import implements, operand, refuse
 from .reshaping import astype, concatenate, moveaxis, ravel, reshape
 
@@ -59,11 +58,12 @@ def cumsum(a: Any, axis: int | None = None, dtype: Any = None, out: Any = None) 
     return reductions.cumsum(a, normalize_axis_index(axis, a.ndim))
 
 
-def _freedom(a: Any, axis: Any, ddof: float, correction: float | None) -> float:
-    """What a sum of squares is divided by: a Python float, so that float32 stays float32."""
+def _freedom(a: Any, axis: Any, ddof: float, correction: float | None) -> Any:
+    """What a sum of squares is divided by."""
     if ddof and correction is not None:
         raise ValueError("ddof and correction mean the same: give only one of them")
-    return float(max(count(a, axes(a, axis)) - (correction or ddof), 0))
+    lost = min(float(correction or ddof), float(how_many(a, axes(a, axis))))
+    return count(a, axes(a, axis)) - lost if lost else count(a, axes(a, axis))
 
 
 @implements(np.var, several=True)
@@ -95,8 +95,10 @@ def std(
 ) -> Any:
     # A norm, and not the root of the variance, so that equal entries get slope 0 and not NaN.
     a = _typed("std", a, dtype, out)
-    length = reductions.norm(a - mean(a, axis, keepdims=True), axes(a, axis), bool(keepdims))
-    return length / math.sqrt(_freedom(a, axis, ddof, correction))
+    alone = how_many(a, axes(a, axis)) == 1  # then it is 0 everywhere, and has no kink
+    measure = reductions.total if alone else reductions.norm
+    length = measure(a - mean(a, axis, keepdims=True), axes(a, axis), bool(keepdims))
+    return length / np.sqrt(_freedom(a, axis, ddof, correction))
 
 
 @implements(np.prod, several=True)
@@ -108,7 +110,7 @@ def prod(
     chosen = axes(a, axis)
     over = tuple(range(a.ndim)) if chosen is None else chosen
     shape = [1 if i in over else n for i, n in enumerate(a.shape) if keepdims or i not in over]
-    rows = reshape(moveaxis(a, over, range(len(over))), [count(a, over), *shape])
+    rows = reshape(moveaxis(a, over, range(len(over))), [int(how_many(a, over)), *shape])
     if not len(rows):
         return total(rows, 0) + 1
     while (half := len(rows) // 2) > 0:

@@ -6,24 +6,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ...ops import linalg, reductions, shapes
+from ..ops import linalg, reductions, shapes
 from .reducing import axes, total
 from .registry import implements, operand, refuse
 from .reshaping import moveaxis, ravel, transpose
 
 
 def matmul(a: Any, b: Any) -> Any:
-    a, b = operand(a, b), operand(b, a)
-    left, right = a.shape, b.shape
+    # A list or a data frame goes in as it is, so that the graph can find its label.
+    left = a.shape if hasattr(a, "shape") else operand(a).shape
+    right = b.shape if hasattr(b, "shape") else operand(b).shape
     if not left or not right or left[-1] != right[-2 if len(right) > 1 else 0]:
         raise ValueError(
             f"@ cannot multiply shapes {left} and {right}: the last axis on the left must be as "
             "long as the rows on the right are many. Transpose one with .T, or use * for a scalar"
         )
     if len(left) > 2 and len(right) == 1:
-        return linalg.matmul(a, b[:, None])[..., 0]
+        return linalg.matmul(a, operand(b)[:, None])[..., 0]
     if len(left) == 1 and len(right) > 2:
-        return linalg.matmul(a[None], b)[..., 0, :]
+        return linalg.matmul(operand(a)[None], b)[..., 0, :]
     return linalg.matmul(a, b)
 
 
@@ -46,12 +47,12 @@ def inner(a: Any, b: Any) -> Any:
 
 @implements(np.outer)
 def outer(a: Any, b: Any) -> Any:
-    return linalg.outer(*(x if x.ndim == 1 else ravel(x) for x in (operand(a, b), operand(b, a))))
+    return linalg.outer(*(x if x.ndim == 1 else ravel(x) for x in (operand(a), operand(b))))
 
 
 @implements(np.tensordot)
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
-    a, b = operand(a, b), operand(b, a)
+    a, b = operand(a), operand(b)
     ours, theirs = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
     ours, theirs = normalize_axis_tuple(ours, a.ndim), normalize_axis_tuple(theirs, b.ndim)
     if [a.shape[i] for i in ours] != [b.shape[j] for j in theirs]:
@@ -166,7 +167,7 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
 
 @implements(np.linalg.solve)
 def solve(a: Any, b: Any) -> Any:
-    a, b = operand(a, b), operand(b, a)
+    a, b = operand(a), operand(b)
     return linalg.solve(a, b[:, None])[..., 0] if b.ndim == 1 and a.ndim > 2 else linalg.solve(a, b)
 
 

@@ -1,18 +1,16 @@
 """Which of NumPy's functions a Value answers, and how. Anything else is refused by name."""
 
 import inspect
-from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from ..ops import TABLE, Op, elementwise
-from .arrays import named_answer
-from .functions import FUNCTIONS, linalg
-from .functions.registry import composed, operand
-from .messages import no_rule
-from .node import Node, raw
-from .state import tracing
+from ..data import holds_tensors
+from ..ops import TABLE, Function, Op, Tensor, elementwise
+from . import linalg
+from .registry import FUNCTIONS, composed, no_rule, operand
+from .reshaping import stand_in
 
 
 def _fmod(a: Any, b: Any) -> Any:
@@ -21,7 +19,7 @@ def _fmod(a: Any, b: Any) -> Any:
     return np.where(a < 0, -(-a % abs(b)), a % abs(b))
 
 
-UFUNCS: dict[Any, Callable[..., Any]] = {
+UFUNCS: dict[Any, Function] = {
     getattr(np, name): op
     for name, op in TABLE.items()
     if isinstance(getattr(np, name, None), np.ufunc)
@@ -40,7 +38,7 @@ UFUNCS: dict[Any, Callable[..., Any]] = {
 }
 
 # These have no gradient, so they answer with plain arrays. The first kind looks only at shape and
-# type. The second looks at the numbers, so under jit it is recorded, to be computed on each call.
+# type. The second looks at the numbers, so its answer must be followed when they change.
 ABOUT_SHAPE = {np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj}
 ABOUT_SHAPE |= {np.zeros_like, np.ones_like, np.empty_like}
 ABOUT_NUMBERS: set[Any] = {np.argmax, np.argmin, np.argsort, np.any, np.all, np.count_nonzero}
@@ -50,7 +48,7 @@ ABOUT_NUMBERS |= {np.nonzero, np.flatnonzero, np.argwhere}
 
 
 def _arrays(*operands: Any) -> list[Any]:
-    return [x if isinstance(x, Node) else np.asarray(x) for x in operands]
+    return [x if isinstance(x, Tensor) else np.asarray(x) for x in operands]
 
 
 def other_ufunc(
@@ -79,7 +77,7 @@ def function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
             raise
     name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
     if function in ABOUT_SHAPE:
-        return function(*map(raw, args), **{key: raw(x) for key, x in kwargs.items()})
+        return function(*map(stand_in, args), **{key: stand_in(x) for key, x in kwargs.items()})
     if function in ABOUT_NUMBERS or not _differentiable(*args, *kwargs.values()):
         return _answer(function, name, args, kwargs)
     raise no_rule(name)
@@ -92,31 +90,33 @@ def _differentiable(*args: Any) -> bool:
     )
 
 
-def _unwrap(x: Any) -> Any:
-    return type(x)(map(_unwrap, x)) if type(x) in (list, tuple) else raw(x)
-
-
 def _answer(function: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if trace := tracing.get():
-        trace.resizable.append(_recorded(function, name, args, kwargs))
-        return trace.resizable[-1]
-    answer = function(*_unwrap(args), **{key: _unwrap(x) for key, x in kwargs.items()})
-    return named_answer(answer, name)
-
-
-def _recorded(function: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """The answer as a node, so that compiled code asks again on each call."""
+    """What NumPy says of the numbers, where no gradient is at stake."""
+    inputs = [operand(x) if holds_tensors(x) else x for x in (*args, *kwargs.values())]
+    asked = [x for x in inputs if isinstance(x, Tensor)]
     of_a_ufunc = isinstance(getattr(function, "__self__", None), np.ufunc)
-    if function is np.nonzero or not (of_a_ufunc or function in ABOUT_NUMBERS):
-        raise TypeError(f"jit cannot follow np.{name}: call it outside, and pass the result in")
-    count = len(args)
+    if asked and (of_a_ufunc or function in ABOUT_NUMBERS) and function is not np.nonzero:
+        op = question(function, name, len(args), *kwargs)
+        return asked[0].answer(op, inputs, decides=function in (np.any, np.all))  # type: ignore[attr-defined]
+
+    def plain(x: Any) -> Any:
+        if type(x) in (list, tuple):
+            return type(x)(map(plain, x))
+        way_out = "call it outside and pass the result in, or use np.where(condition, a, b)"
+        return x.look(f"np.{name}", way_out) if isinstance(x, Tensor) else x  # type: ignore[attr-defined]
+
+    return function(*plain(args), **{key: plain(x) for key, x in kwargs.items()})
+
+
+@cache
+def question(function: Function, name: str, count: int, *keys: str) -> Op:
+    """A NumPy function as an operation with no rules: `count` arguments, then these keywords."""
 
     def forward(*given: Any) -> Any:
         return function(*given[:count], **dict(zip(keys, given[count:])))
 
-    keys = list(kwargs)
     op = Op(name, forward, *[None] * (count + len(keys)))
     places = [f"{{{i}}}" for i in range(count)]
     places += [f"{key}={{{i}}}" for i, key in enumerate(keys, count)]
     op.template = f"np.{name}({', '.join(places)})"
-    return op(*args, *kwargs.values())
+    return op

@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import arrays
-from .node import Node
-from .value import Value, as_value
+from ..engine import Node, Value, arrays, as_value
 
 FORMS = (1, -1), (0, -1), (-1, 1)  # offset and sign of 1 - t, -t and t - 1, which fill losses
 
@@ -31,15 +29,13 @@ def derived_constants(nodes: Iterable[Node]) -> dict[Node, tuple[int, int, Value
         for i, x in enumerate(call.inputs)
         if i in call.op.ruled and hasattr(x, "source")
     }
-    constants: list[Any] = [node for node in nodes if node in in_arithmetic and node._data.size]
+    constants: list[Any] = [node for node in nodes if node in in_arithmetic and node.numbers.size]
     in_graph = {id(node.source) for node in constants if node.label}
     matches = {
-        node: [
-            (*form, t) for t in list(arrays.labelled.values()) for form in forms_of(node._data, t)
-        ]
+        node: [(*form, t) for _, t in arrays.labelled() for form in forms_of(node.numbers, t)]
         for node in constants
         # A list was typed out, and an array of equal entries could match by accident.
-        if not node.label and hasattr(node.source, "shape") and np.ptp(1.0 * node._data) > 0
+        if not node.label and hasattr(node.source, "shape") and np.ptp(1.0 * node.numbers) > 0
     }
     # A match with an array that the graph does not use counts only if there is a second one.
     votes = Counter(id(t) for found in matches.values() for *_, t in found)

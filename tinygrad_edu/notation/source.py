@@ -4,33 +4,21 @@ import ast
 import copy
 import inspect
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-OPERATORS: dict[Any, str] = {
+from ..ops import Function
+from .precedence import Binds, Code, infix, negated
+
+OPERATORS: dict[Function, str] = {
     operator.add: "+", operator.sub: "-", operator.mul: "*", operator.truediv: "/",
     operator.pow: "**", operator.matmul: "@", np.less: "<", np.less_equal: "<=", np.greater: ">",
     np.greater_equal: ">=", np.equal: "==", np.not_equal: "!=", np.bitwise_and: "&",
     np.bitwise_or: "|", np.bitwise_xor: "^",
 }  # fmt: skip
-
-
-class Code(str):
-    """An expression. In a template, `{0:tight}` puts it in parentheses unless it is `closed`."""
-
-    closed = False
-
-    def __format__(self, spec: str) -> str:
-        return f"({self!s})" if spec == "tight" and not self.closed else str(self)
-
-
-class Closed(Code):
-    """An expression that never needs parentheses: a name, a call, a positive number."""
-
-    closed = True
 
 
 @cache
@@ -39,7 +27,7 @@ def _functions_in(module: Any) -> list[ast.Lambda | ast.FunctionDef]:
     return [node for node in ast.walk(tree) if isinstance(node, ast.Lambda | ast.FunctionDef)]
 
 
-def syntax(function: Any) -> ast.Lambda | ast.FunctionDef:
+def syntax(function: Function) -> ast.Lambda | ast.FunctionDef:
     """A copy of the syntax tree of a function in the rule table."""
     code = function.__code__
     names = list(inspect.signature(function).parameters)
@@ -54,7 +42,7 @@ def _parameters(node: ast.Lambda | ast.FunctionDef) -> list[str]:
 
 
 @cache
-def template(forward: Any) -> str:
+def template(forward: Function) -> str:
     """A format string that applies a forward function to `Code`s, such as "np.exp({0})"."""
     if forward in OPERATORS:
         return f"{{0:tight}} {OPERATORS[forward]} {{1:tight}}"
@@ -75,14 +63,22 @@ def template(forward: Any) -> str:
 
 
 @cache
-def is_closed(template: str) -> bool:
-    """Whether a filled-in template can be an operand with no parentheses round it."""
-    tree = ast.parse(template.format(*[Closed("x")] * 9), mode="eval")
-    return isinstance(tree.body, ast.Call | ast.Attribute | ast.Subscript | ast.Name)
+def _binding(template: str) -> Binds:
+    """How tightly a filled-in template holds together."""
+    tree = ast.parse(template.format(*[Code("x")] * 9), mode="eval")
+    closed = isinstance(tree.body, ast.Call | ast.Attribute | ast.Subscript | ast.Name)
+    return Binds.ATOM if closed else Binds.COMPARISON
 
 
 def fill(template: str, codes: Iterable[str]) -> Code:
-    return (Closed if is_closed(template) else Code)(template.format(*codes))
+    return Code(template.format(*codes), _binding(template))
+
+
+def spell(forward: Function, codes: Sequence[Code], close: str = "* / // **") -> Code:
+    """A built-in forward function applied to expressions. `close` is as for `infix`."""
+    if forward in OPERATORS:
+        return infix(OPERATORS[forward], codes[0], codes[1], close)
+    return negated(codes[0]) if forward is operator.neg else fill(template(forward), codes)
 
 
 def literal(x: Any) -> Code:
@@ -90,24 +86,24 @@ def literal(x: Any) -> Code:
     if isinstance(x, np.ndarray):
         dtype = "" if x.dtype in (float, int, bool) and x.size else f", dtype=np.{x.dtype}"
         text = f"np.array({literal(x.tolist())}{dtype})"
-        return Closed(text if x.size else f"{text}.reshape({x.shape})")
+        return Code(text if x.size else f"{text}.reshape({x.shape})")
     if isinstance(x, np.dtype):
-        return Closed(f"np.{x}")
+        return Code(f"np.{x}")
     if isinstance(x, list | tuple):
         inside = ", ".join(map(literal, x))
-        return Closed(f"[{inside}]" if isinstance(x, list) else f"({inside}{',' * (len(x) == 1)})")
+        return Code(f"[{inside}]" if isinstance(x, list) else f"({inside}{',' * (len(x) == 1)})")
     text = repr(x.item() if isinstance(x, np.generic) else x)
     text = {"inf": "np.inf", "-inf": "-np.inf", "nan": "np.nan", "Ellipsis": "..."}.get(text, text)
-    return Code(text) if text[0] == "-" else Closed(text)
+    return Code(text, Binds.SIGN if text[0] == "-" else Binds.ATOM)
 
 
 def subscript(parts: Any) -> str:
     """The parts of an index, each a setting or already `Code`, as they go between brackets."""
 
-    def spell(part: Any) -> str:
+    def written(part: Any) -> str:
         if not isinstance(part, slice):
             return part if isinstance(part, Code) else literal(part)
         ends = ("" if end is None else str(end) for end in (part.start, part.stop, part.step))
         return ":".join(ends).removesuffix(":")
 
-    return ", ".join(map(spell, parts)) or "()"
+    return ", ".join(map(written, parts)) or "()"

@@ -11,17 +11,19 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ...ops import elementwise, shapes
-from ..arrays import named_answer
 from ..data import as_array
-from ..node import Node, raw
-from ..state import refuse_in_jit
+from ..ops import Tensor, elementwise, shapes
 from .registry import implements, operand, refuse
 
 
 def _hollow(x: Any) -> Any:
     """An array of x's shape that takes no memory."""
     return np.empty(x.shape, [])
+
+
+def stand_in(x: Any) -> Any:
+    """For a Tensor, an array of its shape and type, to ask NumPy about. Anything else as it is."""
+    return np.empty(x.shape, x.dtype) if isinstance(x, Tensor) else x
 
 
 def _as_tuple(shape: Any) -> tuple[int, ...]:
@@ -37,7 +39,7 @@ def index_parts(key: Any) -> list[Any]:
             parts[i] = slice(*(None if end is None else operator.index(end) for end in ends))
         elif isinstance(part, list | tuple | range):
             parts[i] = operand(part) if len(part) else np.empty(0, int)
-        elif isinstance(part, Node) and part.differentiable:
+        elif isinstance(part, Tensor) and part.differentiable:
             raise TypeError("an index must be integers or a mask, not floats: use .astype(int)")
     return parts
 
@@ -84,7 +86,7 @@ implements(np.copy)(lambda a: elementwise.identity(a))
 def astype(x: Any, dtype: Any) -> Any:
     dtype = np.dtype(dtype)
     if dtype.kind in "biu":
-        return elementwise.astype(elementwise.detach(x), dtype)
+        return elementwise.truncate(x, dtype)
     if dtype not in (np.float32, np.float64):
         raise TypeError(f"a Value holds float32 or float64, not {dtype}: choose one of those")
     return x if x.dtype == dtype else elementwise.astype(x, dtype)
@@ -117,9 +119,9 @@ def broadcast_to(array: Any, shape: Any) -> Any:
 
 @implements(np.full_like)
 def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
-    filled = np.full_like(raw(a), 0, dtype, shape=shape)
+    filled = np.full_like(stand_in(a), 0, dtype, shape=shape)
     fill_value = operand(fill_value)
-    if isinstance(fill_value, Node):  # only then is there a gradient to hand on
+    if isinstance(fill_value, Tensor):  # only then is there a gradient to hand on
         return broadcast_to(astype(fill_value, filled.dtype), filled.shape)
     return np.full_like(filled, fill_value)
 
@@ -183,7 +185,7 @@ def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
 @implements(np.take)
 def take(a: Any, indices: Any, axis: int | None = None) -> Any:
     a, (indices,) = operand(a), index_parts((indices,))
-    if np.result_type(raw(indices)).kind == "b":
+    if np.result_type(stand_in(indices)).kind == "b":
         indices = np.astype(indices, int)
     return along(ravel(a), 0, indices) if axis is None else along(a, axis, indices)
 
@@ -251,8 +253,7 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
 @implements(np.where)
 def where(condition: Any, *branches: Any) -> Any:
     if not branches:
-        refuse_in_jit("np.where with one argument", "use np.where(condition, a, b)")
-        return named_answer(np.nonzero(raw(condition)), "nonzero")
+        return np.nonzero(condition)
     if isinstance(condition, tuple):
         condition = operand(condition)
     return elementwise.where(condition, *branches)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from .display import summary
-from .engine.node import Node
+from ..engine import Node
+from ..notation import summary
 from .identifiers import Identifiers, identifier
 
 
@@ -35,4 +35,4 @@ class Symbols(Identifiers):
             return ""
         what = f"labelled {str(node.label)!a}" if node.label else "unlabelled"
         made = f", from {identifier(node.call.op.name)}" if node.call else ""
-        return f"{what}{made}: {summary(node._data)}"
+        return f"{what}{made}: {summary(node.numbers)}"

@@ -6,12 +6,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...ops.op import Verbatim, composite
-from ...ops.shapes import stack
-from ..arrays import holds_nodes
-from ..data import as_array
-from ..messages import no_rule
-from ..node import Node
+from ..data import as_array, holds_tensors
+from ..ops import Tensor, Verbatim, composite
+from ..ops.shapes import stack
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -35,9 +32,7 @@ def composed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def marked(*args: Any, **kwargs: Any) -> Any:
-        args = tuple(
-            operand(x) if isinstance(x, list | tuple) and holds_nodes(x) else x for x in args
-        )
+        args = tuple(operand(x) if holds_tensors(x) else x for x in args)
         result = function(*args, **kwargs)
         given = [Verbatim(f"{x!r:.20}") if isinstance(x, list) else x for x in args]
         given += [
@@ -48,16 +43,22 @@ def composed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     return marked
 
 
-def operand(x: Any, like: Any = None) -> Any:
-    """x with a shape: a node as it is, a list of nodes stacked, other data as an array.
+def operand(x: Any) -> Any:
+    """x with a shape: a Tensor as it is, a list of them stacked, other data as an array."""
+    if holds_tensors(x):
+        return stack(0, *map(operand, x)) if np.iterable(x) else x.item()
+    return x if isinstance(x, Tensor | np.matrix) else as_array(x)
 
-    A list or data frame that meets the node `like` becomes a node too, so that it can be labelled.
-    """
-    if type(x) is np.ndarray or isinstance(x, Node):
-        return x
-    if isinstance(x, list | tuple) and holds_nodes(x):
-        return stack(0, *map(operand, x))
-    return like._lift(x) if hasattr(like, "_lift") else as_array(x)
+
+def no_rule(function: str, argument: str | None = None) -> TypeError:
+    """The refusal of a NumPy function, or of one of its arguments."""
+    if argument in ("dim", "keepdim"):
+        return TypeError(f"{function} takes NumPy's axis= and keepdims=, not PyTorch's {argument}=")
+    what = f"np.{function} with {argument}=" if argument else f"np.{function}"
+    return TypeError(
+        f"{what} has no derivative rule: build it from other functions, give it a rule with "
+        "tinygrad_edu.Op, or call it on x.data if you need no gradient"
+    )
 
 
 def refuse(function: str, **arguments: Any) -> None:

@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from ..ops import Op, elementwise, reductions, shapes
-from . import dispatch
-from .functions import linalg, reducing, reshaping
-from .node import Node
-from .state import refuse_in_jit, tracing
+from ..ops import Array, Op, Shape, Tensor, elementwise, reductions, shapes
+from . import dispatch, linalg, reducing, reshaping
 
 Method = Callable[..., Any]
 
 
 def _reflected(op: Op) -> Method:
-    return lambda self, other: self._record(op, (other, self))
+    return lambda self, other: self.apply(op, (other, self))
 
 
 def _through(function: Any, swap: bool = False) -> Method:
     """An operator that means the same as one of NumPy's ufuncs."""
     ours = dispatch.UFUNCS[function]
     if isinstance(ours, Op) and not swap:
-        return lambda *operands: operands[0]._record(ours, operands)
+        return lambda *operands: operands[0].apply(ours, operands)
     return lambda *operands: ours(*(operands[::-1] if swap else operands))
 
 
@@ -46,13 +43,21 @@ def _method(function: Any) -> Method:
     return method
 
 
-class ArrayMethods(Node):
-    """Everything that makes a Value feel like a number or an array."""
+class ArrayMethods(Tensor):
+    """Everything that makes a Tensor feel like a number or an array.
+
+    A subclass gives `numbers`, `apply`, `current`, `look` and `answer`.
+    """
 
     __slots__ = ()
+    numbers: Any
+    label: str
+    has_graph = True  # whether taking its numbers out would cut a gradient off
+    __array_priority__ = 100  # `masked_array - value` is ours to compute, or to refuse
     __hash__ = object.__hash__  # by identity, so Values go in sets though == compares numbers
     __pandas_priority__ = 5000  # `series * value` is ours to compute
 
+    __add__, __sub__, __mul__ = _through(np.add), _through(np.subtract), _through(np.multiply)
     __radd__, __rsub__ = _reflected(elementwise.add), _reflected(elementwise.subtract)
     __rmul__ = _reflected(elementwise.multiply)
     __truediv__, __rtruediv__ = _through(np.divide), _reflected(elementwise.divide)
@@ -82,8 +87,20 @@ class ArrayMethods(Node):
     argmax, argmin, argsort = _method(np.argmax), _method(np.argmin), _method(np.argsort)
     any, all = _method(np.any), _method(np.all)
 
+    def current(self) -> Array:
+        """The numbers, to be shown."""
+        raise NotImplementedError
+
+    def look(self, what: str, way_out: str) -> Array:
+        """The numbers, for use by `what`; or an error that names it, and gives the way out."""
+        raise NotImplementedError
+
+    def answer(self, op: Op, inputs: Sequence[Any], decides: bool = False) -> Any:
+        """The result of an operation that has no gradient, such as argmax."""
+        raise NotImplementedError
+
     def _apply(self, op: Op, *settings: Any) -> Self:
-        return self._record(op, (self, *settings))  # type: ignore[no-any-return]
+        return self.apply(op, (self, *settings))
 
     def relu(self) -> Self:
         """max(x, 0), with slope 0 at 0."""
@@ -111,15 +128,15 @@ class ArrayMethods(Node):
 
     def reshape(self, *shape: Any, order: str = "C") -> Self:
         """As `np.reshape`."""
-        return reshaping.reshape(self, shape[0] if len(shape) == 1 else shape, order)  # type: ignore[no-any-return]
+        return reshaping.reshape(self, shape[0] if len(shape) == 1 else shape, order)
 
     def transpose(self, *axes: Any) -> Self:
         """As `np.transpose`."""
-        return reshaping.transpose(self, axes[0] if len(axes) == 1 else axes or None)  # type: ignore[no-any-return]
+        return reshaping.transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
     def astype(self, dtype: Any) -> Self:
         """As `np.astype`. The gradient passes between float types, and stops at integers."""
-        return reshaping.astype(self, dtype)  # type: ignore[no-any-return]
+        return reshaping.astype(self, dtype)
 
     @property
     def T(self) -> Self:
@@ -129,23 +146,23 @@ class ArrayMethods(Node):
     @property
     def mT(self) -> Self:
         """The transpose of the last two axes."""
-        return reshaping.swapaxes(self, -1, -2)  # type: ignore[no-any-return]
+        return reshaping.swapaxes(self, -1, -2)
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return self._data.shape  # type: ignore[no-any-return]
+    def shape(self) -> Shape:
+        return self.numbers.shape
 
     @property
     def ndim(self) -> int:
-        return self._data.ndim  # type: ignore[no-any-return]
+        return self.numbers.ndim
 
     @property
     def size(self) -> int:
-        return self._data.size  # type: ignore[no-any-return]
+        return self.numbers.size
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self._data.dtype  # type: ignore[no-any-return]
+        return self.numbers.dtype
 
     def __len__(self) -> int:
         if not self.ndim:
@@ -156,11 +173,7 @@ class ArrayMethods(Node):
         return (self._apply(shapes.index, i) for i in range(len(self)))
 
     def __getitem__(self, key: Any) -> Self:
-        parts = reshaping.index_parts(key)
-        picked = self._apply(shapes.index, *parts)
-        if (trace := tracing.get()) and any(isinstance(part, Node) for part in parts):
-            trace.resizable.append(picked)  # its length may be used, even if its entries are not
-        return picked
+        return self._apply(shapes.index, *reshaping.index_parts(key))
 
     def __setitem__(self, key: Any, data: Any) -> None:
         raise TypeError(
@@ -172,27 +185,25 @@ class ArrayMethods(Node):
 
     def item(self, *position: Any) -> Any:
         """The one number in this Value, as a Python number with no graph."""
-        refuse_in_jit(".item()", "return the Value, and take the number outside")
-        return self._current().item(*position)
+        return self.look(".item()", "return the Value, and take the number outside").item(*position)
 
     def tolist(self) -> Any:
         """The numbers as nested Python lists, with no graph."""
-        return self.data.tolist()
+        return self.look(".tolist()", "return the Value, and convert it outside").tolist()
 
     def __bool__(self) -> bool:
-        refuse_in_jit("branching on a Value", "use np.where(condition, a, b)")
+        self.look("branching on a Value", "use np.where(condition, a, b)")
         if self.size != 1:
             raise ValueError(
                 "an array is neither true nor false: use np.where in place of `if`, np.maximum in "
                 "place of max, or .any() or .all()"
             )
-        return bool(self._current())
+        return bool(self.any())
 
     def _plain(self, what: str, way_out: str) -> Any:
-        if self.differentiable:
+        if self.has_graph:
             raise TypeError(f"{what} would cut it off from its gradient. {way_out}")
-        refuse_in_jit(what, "keep to NumPy's functions; Value(table)[i] looks up a plain table")
-        return self._current()
+        return self.look(what, "keep to NumPy's functions; Value(table)[i] looks up a plain table")
 
     def __float__(self) -> float:
         way_out = (
@@ -207,7 +218,7 @@ class ArrayMethods(Node):
     def __index__(self) -> int:
         if self.dtype.kind not in "iu":
             self.__float__()  # math.sin(x) and its like also arrive here
-        return self._plain("using a Value as an index", "").__index__()  # type: ignore[no-any-return]
+        return self._plain("using a Value as an index", "").__index__()
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         way_out = (
@@ -216,11 +227,15 @@ class ArrayMethods(Node):
         )
         return np.array(self._plain("turning a Value into a plain array", way_out), dtype)
 
+    def to_numpy(self) -> Array:
+        """The numbers of a Value that has no graph. matplotlib asks for them by this name."""
+        return self.__array__()
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         ours = dispatch.UFUNCS.get(ufunc)
         if ours is None or kwargs or method != "__call__":
             return dispatch.other_ufunc(ufunc, method, inputs, kwargs)
-        return self._record(ours, inputs) if type(ours) is Op else ours(*inputs)
+        return self.apply(ours, inputs) if type(ours) is Op else ours(*inputs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         return dispatch.function(function, args, kwargs)
@@ -228,11 +243,9 @@ class ArrayMethods(Node):
     def __format__(self, spec: str) -> str:
         if not spec:
             return repr(self)
-        return np.array2string(
-            np.asarray(self._current()), formatter={"all": f"{{:{spec}}}".format}
-        )
+        return np.array2string(np.asarray(self.current()), formatter={"all": f"{{:{spec}}}".format})
 
     def __repr__(self) -> str:
-        data = self._current()
+        data = self.current()
         text = np.array2string(data, separator=", ", prefix="Value(") if data.ndim else str(data)
         return f"Value({text}, label={self.label!r})" if self.label else f"Value({text})"

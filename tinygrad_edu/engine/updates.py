@@ -1,0 +1,78 @@
+"""Moving a leaf: by `p -= step`, by an optimiser, or for the length of a check."""
+
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ..data import as_array, frozen, holds_tensors
+from ..ops import Array, Tensor
+from .node import Node
+from .state import paused_at, recording
+
+OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+
+
+def in_place(sign: str) -> Callable[[Any, Any], Any]:
+    """`-=` and its like. They make a new Value, except on a leaf under `no_grad`."""
+    combine = OPERATORS[sign]
+
+    def update(p: Any, step: Any) -> Any:
+        if not p.is_leaf:
+            return combine(p, step)
+        if recording.get():
+            is_a_step = sign in "+-" and isinstance(step, np.ndarray | np.floating)
+            if is_a_step and p.held_grad is not None:
+                raise RuntimeError(
+                    f"`p {sign}= step` would make a new Value and leave the leaf p where it was. "
+                    f"To move p, write `p.data {sign}= step`, or do it inside `with no_grad():`. "
+                    f"For a new Value, write `p = p {sign} step`"
+                )
+            return combine(p, step)
+        if isinstance(step, Tensor) or holds_tensors(step):
+            if not p.has_graph and p.held_grad is None:  # a running total, begun under no_grad
+                return combine(p, step)
+            raise TypeError(
+                f"under no_grad, `p {sign}= v` with a leaf p and a Value v could mean two things. "
+                f"To move p, write `p.data {sign}= v.data`. For a new Value, write `p = p {sign} v`"
+            )
+        moved = np.asarray(combine(p.current(), as_array(step)), p.dtype)
+        if moved.shape != p.shape:
+            raise ValueError(
+                f"a step of shape {np.shape(step)} does not fit a leaf of shape {p.shape}: "
+                f"reshape it, or write `p = p {sign} step` for a new Value"
+            )
+        p.data = moved
+        return p
+
+    return update
+
+
+def has_left_its_block(node: Node) -> bool:
+    """Whether the `no_grad` block that a result was made in has ended."""
+    return recording.get() or node.serial < paused_at.get()
+
+
+def move(leaf: Node, numbers: Array) -> None:
+    """As `leaf.data = numbers`, with no copy: for an array that nobody else holds."""
+    leaf._writable = None
+    leaf._change(frozen(np.asarray(numbers)))
+
+
+def take_step(leaf: Node, numbers: Array) -> None:
+    """Move a leaf as an optimiser does, which spends its gradient."""
+    move(leaf, numbers)
+    leaf.standing = "spent"
+
+
+@contextmanager
+def borrowed(leaves: Iterable[Node]) -> Iterator[None]:
+    """Let the leaves be moved for a while, then put back exactly what they held."""
+    held = [(x, x.current(), x.changed, x.standing, x._grad, x._writable) for x in leaves]
+    try:
+        yield
+    finally:
+        for x, *state in held:
+            x.numbers, x.changed, x.standing, x._grad, x._writable = state  # type: ignore[assignment]

@@ -20,6 +20,8 @@ def is_data(x: object, op: Op, position: int) -> bool:
     """Whether an input needs a node. Plain numbers and settings cannot change, and need none."""
     if isinstance(x, (np.ndarray, Tensor, list)):
         return True
+    if x is None or type(x) is tuple:
+        return position in op.ruled
     if isinstance(x, NUMBERS):
         return type(x) is Answer and (position in op.ruled or op.rearranges)
     return position in op.ruled or hasattr(x, "__array__")
@@ -50,11 +52,13 @@ def run(op: Op, inputs: list[Any], args: list[Any]) -> Array:
     return as_floats(y) if any(i in op.ruled for i in varied) else as_array(y).copy()
 
 
-def warn_if_column_meets_row(op: Op, inputs: list[Any]) -> None:
+def warn_if_column_meets_row(op: Op, inputs: list[Any], args: list[Any]) -> None:
     """(n, 1) against (n,) makes n×n. That is rarely meant, unless the column was made by hand."""
-    found = {getattr(x, "shape", ()): x for x in inputs}
-    n = max(max(found, default=()), default=0)
-    if found.keys() == {(n, 1), (n,)} and not _made_on_purpose(found[n, 1]):
+    a, b = getattr(args[0], "shape", ()), getattr(args[1], "shape", ())
+    if len(a) + len(b) != 3:
+        return
+    (n,), column, i = (a, b, 1) if len(a) == 1 else (b, a, 0)
+    if n > 1 and column == (n, 1) and not _made_on_purpose(inputs[i]):
         warn(
             f"{op.name} of shapes ({n}, 1) and ({n},) pairs every entry with every other, "
             f"and makes a {n}x{n} array. To pair them one to one, .ravel() the column; if {n}x{n} "

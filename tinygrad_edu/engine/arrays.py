@@ -58,7 +58,7 @@ def copy_in_use(key: Hashable) -> Any:
     return held() if (held := snapshots.get(key)) else None
 
 
-def snapshot(x: Any, new: Callable[..., N], kind: type[N]) -> N:
+def snapshot(x: Any, make: Callable[[Array], N]) -> N:
     """The node that holds a copy of x: the one in use if x has not changed, or else a new one."""
     if type(x) is np.matrix:
         raise TypeError(
@@ -68,7 +68,7 @@ def snapshot(x: Any, new: Callable[..., N], kind: type[N]) -> N:
     key, array = identity(x), as_array(x)
     node = copy_in_use(key)
     if node is None or not same(node.numbers, array):
-        node = new(kind, frozen(array.copy("K")))
+        node = make(frozen(array.copy("K")))
         snapshots[key] = weakref.ref(node, partial(snapshots.pop, key))
         node.source = x  # type: ignore[attr-defined]
         if its := known.get(key):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..data import as_array, frozen
-from ..ops import Array
+from ..ops import QUIET, Array
 from .backward import backpropagate
 from .careful import CarefulStep
 from .graph import Order, youngest_first
@@ -50,7 +50,7 @@ def looks_finite(x: Array) -> bool:
     """A quick test. It errs only towards False, for entries whose squares overflow."""
     if x.ndim > 1:
         x = x.ravel("K")  # in memory order, so that a transpose is not copied
-    return math.isfinite(np.vdot(x, x) if x.ndim else x)
+    return math.isfinite(QUIET.copy().run(x.dot, x) if x.ndim else x)
 
 
 def differentiate(order: Order, seed: Any, targets: Iterable[Node]) -> dict[Node, Any]:

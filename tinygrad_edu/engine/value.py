@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,11 +30,11 @@ def record(op: Op, inputs: Sequence[Any]) -> Any:
         if x.differentiable and i in op.ruled:
             parents.append(i)
 
-    y = frozen(
-        QUIET.copy().run(op.forward, *args) if op.builtin else admission.run(op, nodes, args)
-    )
-    if op in admission.ARITHMETIC and y.ndim == 2 and len(y) ** 2 == y.size > 1:
-        admission.warn_if_column_meets_row(op, nodes)
+    y = QUIET.copy().run(op.forward, *args) if op.builtin else admission.run(op, nodes, args)
+    if type(y) is np.ndarray:
+        y = frozen(y)
+        if op in admission.ARITHMETIC and y.ndim == 2:
+            admission.warn_if_column_meets_row(op, nodes, args)
     if recording.get():
         return new(Value if parents else Constant, y, op, (*nodes, *args), parents)
     if keeps_every_call():
@@ -59,7 +60,7 @@ def as_value(x: Any) -> Value:
             return shapes.stack(0, *map(as_value, x)) if np.iterable(x) else x.item()
         if arrays.is_transpose(x):
             return record(shapes.transpose, (x.base, (1, 0)))
-    return arrays.snapshot(x, new, Constant)
+    return arrays.snapshot(x, partial(new, Constant))
 
 
 def _operator(op: Op, on_floats: Callable[[float, float], float]) -> Callable[[Value, Any], Value]:

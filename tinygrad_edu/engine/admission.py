@@ -54,7 +54,8 @@ def run(op: Op, inputs: list[Any], args: list[Any]) -> Array:
 
 def warn_if_column_meets_row(op: Op, inputs: list[Any], args: list[Any]) -> None:
     """(n, 1) against (n,) makes n×n. That is rarely meant, unless the column was made by hand."""
-    a, b = getattr(args[0], "shape", ()), getattr(args[1], "shape", ())
+    a: Any = getattr(args[0], "shape", ())
+    b: Any = getattr(args[1], "shape", ())
     if len(a) + len(b) != 3:
         return
     (n,), column, i = (a, b, 1) if len(a) == 1 else (b, a, 0)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..data import as_array, frozen, same
+from ..ops import Array
 from .node import Node
 
 N = TypeVar("N", bound=Node)

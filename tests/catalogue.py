@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tinygrad_edu.ops import TABLE
 
@@ -37,7 +38,7 @@ def softmax(x, axis):
     return e / e.sum(axis, keepdims=True)
 
 
-NAMES = {"np": np, "ops": TABLE, "softmax": softmax}
+NAMES = {"np": np, "ops": TABLE, "softmax": softmax, "view": sliding_window_view}
 
 
 @dataclass(frozen=True)
@@ -210,6 +211,21 @@ add("np.take_along_axis(a, np.array([[2, 2], [0, 1]]), 1)", "23")
 add("np.take_along_axis(a, np.array([5, 0]), None)", "23")
 add("np.take_along_axis(a, np.argsort(b, 0), 0); np.take(a, np.argmax(b, 0), 0)", "2j,2j")
 add("a * a.argmax(); a * a.argmin(); a * a.argsort(); a * a.any(); a * (a > 0).all()", "3")
+
+# Windows
+
+add("np.pad(a, 1); np.pad(a, (0, 2)); np.pad(a, 0); np.pad(a, 1, constant_values=7)", "i; ij")
+add("np.pad(a, [(1, 0), (2, 1)], constant_values=[(1, 2), (3, 4)])", "ij")
+add("np.pad(a, 1, constant_values=a.sum())", "ij")
+for mode in ("edge", "reflect", "symmetric", "wrap"):
+    add(f"np.pad(a, (1, 4), '{mode}')", "3i")
+add("view(a, 2, 0); view(a, (2, 1), (0, -1)); view(a, (2, 2), (0, 0)); view(a, (3, 1))", "4i")
+add("np.convolve(a, b); np.convolve(a, b, 'same'); np.convolve(a, b, 'valid')", "i,j; 5,2; 4,4; ,i")
+add(calls("correlate", "a, b; a, b, 'same'; a, b, 'full'"), "i,j; 5,2; 2,5; 4,6")
+add(
+    "ops['windows'](a, (2, 3), (2, 0), (3, 2))", "6i6", numpy="view(a, (2, 3), (2, 0))[::2, :, ::3]"
+)
+add("ops['first_max'](a, (0, 2), False)", "ijk", numpy="a.max((0, 2))")
 
 # Linear algebra
 

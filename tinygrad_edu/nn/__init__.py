@@ -9,11 +9,13 @@
 """
 
 from .activations import LeakyReLU, ReLU, Sigmoid, Softmax, Softplus, Tanh
+from .convolution import Conv2d, Flatten, MaxPool2d, conv2d, max_pool2d
 from .layers import MLP, Linear, Sequential
 from .losses import binary_cross_entropy_with_logits, cross_entropy, mse_loss
 from .module import Module
 
 __all__ = [
-    "MLP", "LeakyReLU", "Linear", "Module", "ReLU", "Sequential", "Sigmoid", "Softmax", "Softplus",
-    "Tanh", "binary_cross_entropy_with_logits", "cross_entropy", "mse_loss",
+    "MLP", "Conv2d", "Flatten", "LeakyReLU", "Linear", "MaxPool2d", "Module", "ReLU", "Sequential",
+    "Sigmoid", "Softmax", "Softplus", "Tanh", "binary_cross_entropy_with_logits", "conv2d",
+    "cross_entropy", "max_pool2d", "mse_loss",
 ]  # fmt: skip

@@ -1,8 +1,9 @@
-"""The layer that has weights, and two ways to chain layers."""
+"""The plainest layer that has weights, and two ways to chain layers."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -13,14 +14,37 @@ from ..data import as_array
 from ..engine import Value
 from ..init import Seed, shape_for, xavier_uniform
 from ..naming import Found
+from ..ops import Function, Shape
 from .activations import Tanh
 from .module import Module
-from .operands import no_wider
-
-Function = Callable[..., Any]
+from .operands import Data, no_wider
 
 
-class Linear(Module):
+class Weighted(Module):
+    """A layer with a bias for each unit, and weights shaped (units, inputs, *kernel)."""
+
+    _symbol = "z"
+
+    def __init__(
+        self, shape: Shape, bias: bool, init: Function, rng: Seed, dtype: DTypeLike
+    ) -> None:
+        if np.dtype(dtype) not in (np.float32, np.float64):
+            raise TypeError(f"a layer's dtype is np.float64 or np.float32, not {np.dtype(dtype)}")
+        if not callable(init):
+            raise TypeError(f"init is a function, such as init.he_normal, not {init!r:.40}")
+        # With a kernel, each input reaches each unit once for every pixel of it.
+        fan_out, fan_in = (n * math.prod(shape[2:]) for n in shape[:2])
+        rows = as_array(init(fan_in, fan_out, rng=np.random.default_rng(rng)))
+        if rows.shape != (fan_out, fan_in):
+            raise ValueError(
+                f"init returned shape {rows.shape}: it must return one row for each unit, "
+                f"(fan_out, fan_in) = {fan_out, fan_in}"
+            )
+        self.weight = Value(rows[: shape[0]].reshape(shape).astype(dtype))
+        self.bias = Value(np.zeros(shape[0], dtype)) if bias else None
+
+
+class Linear(Weighted):
     """z = x @ W.T + b, for one case x or for a matrix with one case in each row.
 
     `weight` has one row per unit, as in PyTorch. It starts as `init(in_features, out_features,
@@ -41,22 +65,10 @@ class Linear(Module):
         rng: Seed = None,
         dtype: DTypeLike = np.float64,
     ) -> None:
-        shape = shape_for(in_features, out_features)
-        if np.dtype(dtype) not in (np.float32, np.float64):
-            raise TypeError(f"a layer's dtype is np.float64 or np.float32, not {np.dtype(dtype)}")
-        if not callable(init):
-            raise TypeError(f"init is a function, such as init.he_normal, not {init!r:.40}")
-        weight = as_array(init(in_features, out_features, rng=np.random.default_rng(rng)))
-        if weight.shape != shape:
-            raise ValueError(
-                f"init returned shape {weight.shape}: it must return one row for each unit, "
-                f"(fan_out, fan_in) = {shape}"
-            )
-        self.out_features, self.in_features = shape
-        self.weight = Value(weight.astype(dtype))
-        self.bias = Value(np.zeros(out_features, dtype)) if bias else None
+        self.out_features, self.in_features = shape = shape_for(in_features, out_features)
+        super().__init__(shape, bias, init, rng, dtype)
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Data) -> Value:
         x = no_wider(x, self.weight.dtype)
         if x.shape[-1:] != self.weight.shape[1:]:
             n = self.weight.shape[1]
@@ -97,9 +109,9 @@ class Sequential(Module):
         depth = 0
         for layer in self.layers:
             x = layer(x)
-            depth += isinstance(layer, Linear)
+            depth += isinstance(layer, Weighted)
             if isinstance(x, Value) and not x.label:
-                x.label = Found(f"z{depth}" if isinstance(layer, Linear) else f"h{depth}")
+                x.label = Found(f"{getattr(layer, '_symbol', 'h')}{depth}")
         return x
 
     def _members(self) -> dict[str, Any]:

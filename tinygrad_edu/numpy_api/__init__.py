@@ -4,8 +4,17 @@ There are no derivative rules here, and no graph: a function that is built from 
 gradient free, and serves any `Tensor`.
 """
 
+from . import sliding
 from .dispatch import ABOUT_NUMBERS, ABOUT_SHAPE, UFUNCS
 from .methods import ArrayMethods
-from .registry import FUNCTIONS
+from .registry import FUNCTIONS, composed
 
-__all__ = ["ABOUT_NUMBERS", "ABOUT_SHAPE", "FUNCTIONS", "UFUNCS", "ArrayMethods"]
+__all__ = [
+    "ABOUT_NUMBERS",
+    "ABOUT_SHAPE",
+    "FUNCTIONS",
+    "UFUNCS",
+    "ArrayMethods",
+    "composed",
+    "sliding",
+]

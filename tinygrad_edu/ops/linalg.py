@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from .contraction import contract
 from .op import Op, Operand, primitive
 from .shapes import scatter
 
@@ -61,11 +62,10 @@ outer = primitive(
     lambda g, y, a, b: g @ b,
     lambda g, y, a, b: g.mT @ a,
 )
-# Two operands, and each letter in at least two of the three places. NumPy's search for a fast
-# route takes longer than a small product does.
+# Two operands, and each letter in at least two of the three places.
 einsum: Op = primitive(
     "einsum",
-    lambda a, b, spec: np.einsum(spec, a, b, optimize=a.size + b.size > 2000),
+    contract,
     lambda g, y, a, b, spec: einsum(g, b, _reverse(spec, "{y},{b}->{a}")),
     lambda g, y, a, b, spec: einsum(a, g, _reverse(spec, "{a},{y}->{b}")),
 )

@@ -52,6 +52,15 @@ def _min_rule(g: Operand, y: Operand, x: Operand, axis: Axis, keepdims: bool) ->
     return share_among(x == x.min(axis=axis, keepdims=True), g, axis)
 
 
+def _first_max_rule(g: Operand, y: Operand, x: Operand, axis: Axis, keepdims: bool) -> Operand:
+    # Number the places downwards. Of those that tie, the first then has the highest number.
+    shape = [n if axis is None or i in axis else 1 for i, n in enumerate(x.shape)]
+    n = math.prod(shape)
+    countdown = np.arange(n, 0, -1).astype(np.min_scalar_type(n)).reshape(shape)
+    ranks = (x == line_up(y, x, axis)) * countdown
+    return line_up(g, x, axis) * (countdown == ranks.max(axis=axis, keepdims=True))
+
+
 def _norm_rule(g: Operand, y: Operand, x: Operand, axis: Axis, keepdims: bool) -> Operand:
     return x * line_up(g / off_zero(y), x, axis)
 
@@ -94,6 +103,8 @@ largest   = along("max",  lambda x, axis, keepdims: x.max(axis=axis, keepdims=ke
 smallest  = along("min",  lambda x, axis, keepdims: x.min(axis=axis, keepdims=keepdims),
                   _min_rule, selects=True)
 # fmt: on
+# The maximum as pooling takes it: at a tie the first entry gets all of the gradient.
+first_max = along("first_max", largest.forward, _first_max_rule, selects=True)
 norm = along(
     "norm",
     lambda x, axis, keepdims: np.sqrt((x * x).sum(axis=axis, keepdims=keepdims)),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .op import Array, Operand, primitive
+from .op import Array, Op, Operand, Shape, primitive
 
 move = partial(primitive, rearranges=True)
 
@@ -32,6 +32,29 @@ def add_at(total: Array, key: tuple[Any, ...], g: Array) -> Array:
         np.add.at(total.reshape(-1), places.ravel(), np.ravel(g))
     else:
         np.add.at(total, key, g)
+    return total
+
+
+def cut_windows(x: Array, sizes: Shape, axes: Shape, steps: Shape) -> Array:
+    """x's axes say where a window starts, and new axes at the end give a place within it."""
+    key = [slice(None)] * x.ndim
+    for axis, step in zip(axes, steps):
+        key[axis] = slice(None, None, step)
+    view = np.lib.stride_tricks.sliding_window_view(x, sizes, axes)[tuple(key)]
+    if view.size > 3 * x.size:
+        return view
+    # NumPy crawls along a short innermost axis, so a small result is stored place by place.
+    order = np.roll(range(view.ndim), len(axes))
+    return view.transpose(order).copy().transpose(np.argsort(order))
+
+
+def add_windows(g: Array, shape: Shape, axes: Shape, steps: Shape) -> Array:
+    """Put each window back where it was cut from, adding where they overlap."""
+    total, key = np.full(shape, 0, g.dtype), [slice(None)] * len(shape)
+    for place in np.ndindex(g.shape[len(shape) :]):  # that place in all the windows at once
+        for axis, step, start in zip(axes, steps, place):
+            key[axis] = slice(start, start + step * g.shape[axis], step)
+        total[tuple(key)] += g[(..., *place)]
     return total
 
 
@@ -64,6 +87,18 @@ scatter = primitive(
     "scatter",
     lambda x, shape, *key: add_at(np.zeros(shape, x.dtype), key, x),
     lambda g, y, x, shape, *key: index(g, *key),
+    polynomial=True,
+)
+# A convolution is windows and a product. No axis is named twice in `axes`.
+windows: Op = move(
+    "windows",
+    cut_windows,
+    lambda g, y, x, sizes, axes, steps: overlap_add(g, x.shape, axes, steps),
+)
+overlap_add: Op = primitive(
+    "overlap_add",
+    add_windows,
+    lambda g, y, x, shape, axes, steps: windows(g, x.shape[len(shape) :], axes, steps),
     polynomial=True,
 )
 concatenate = move(

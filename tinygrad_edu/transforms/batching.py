@@ -169,4 +169,10 @@ RULES: dict[Op, Function] = {
     ),
     shapes.index: _index,
     shapes.scatter: _scatter,
+    shapes.windows: lambda count, x, sizes, axes, steps: shapes.windows(
+        x.cases, sizes, _shifted(axes, 0), steps
+    ),
+    shapes.overlap_add: lambda count, g, shape, axes, steps: shapes.overlap_add(
+        g.cases, (count, *shape), _shifted(axes, 0), steps
+    ),
 }

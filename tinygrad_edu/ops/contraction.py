@@ -1,0 +1,71 @@
+"""An einsum of two arrays, run as the matrix product that it nearly always is.
+
+In "bqd,bkd->bqk", b counts the matrices of a stack, q the rows, k the columns, and d is summed
+over. So the work is to line the axes up that way, call `@`, and put the result's axes in order.
+There is no calculus here, only speed. `jit` copies these functions into the code that it writes.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .op import Array, Shape
+
+Layout = tuple[list[int], list[int], bool]  # an order of axes, a shape, and whether to transpose
+Plan = tuple[Layout, Layout, bool, list[int], list[int]]
+
+
+def plan_product(spec: str, left: Shape, right: Shape) -> Plan | None:
+    """How to run an einsum on arrays of these shapes, or None if `np.einsum` does as well."""
+    a, b, y = spec.replace("->", ",").split(",")
+    length = dict(zip(a + b, left + right))
+    stack = [c for c in y if c in a and c in b]
+    rows, columns = [c for c in a if c not in b], [c for c in b if c not in a]
+    summed = [c for c in a if c not in y]
+
+    def size(letters):  # type: ignore[no-untyped-def]
+        return int(np.prod([length[c] for c in letters]))
+
+    def backwards(word, first, second):  # type: ignore[no-untyped-def]
+        # Copying is quickest along the last axis, unless that is as short as a filter's.
+        if not first or not second:
+            return False
+        if length[word[-1]] < 8:
+            return length[first[-1]] > length[second[-1]]
+        return word[-1] in first
+
+    def layout(word, first, second):  # type: ignore[no-untyped-def]
+        if turned := backwards(word, first, second):
+            first, second = second, first
+        shape = [*map(length.get, stack), size(first), size(second)]
+        return [word.index(c) for c in stack + first + second], shape, turned
+
+    if size(length) < 1000 or size(summed) == 1 or size(rows + columns) == 1:
+        return None
+    swapped = backwards(y, rows, columns)
+    made = stack + (columns + rows if swapped else rows + columns)
+    shape, order = [length[c] for c in made], [made.index(c) for c in y]
+    return layout(a, rows, summed), layout(b, summed, columns), swapped, shape, order
+
+
+def planned(key: tuple[str, Shape, Shape], plans: dict[Any, Any] = {}) -> Plan | None:  # noqa: B006
+    """`plan_product`, remembered. The default argument is the memory, so compiled code has one."""
+    if (plan := plans.get(key, False)) is False:
+        if len(plans) > 1000:
+            plans.clear()
+        plan = plans[key] = plan_product(*key)
+    return plan
+
+
+def as_matrices(x: Array, order: list[int], shape: list[int], turned: bool) -> Array:
+    x = x.transpose(order).reshape(shape)
+    return x.mT if turned else x
+
+
+def contract(a: Array, b: Array, spec: str) -> Array:
+    """The same as `np.einsum(spec, a, b)`."""
+    if not (plan := planned((spec, a.shape, b.shape))):
+        return np.einsum(spec, a, b)
+    left, right, swapped, shape, order = plan
+    a, b = as_matrices(a, *left), as_matrices(b, *right)
+    return (b.mT @ a.mT if swapped else a @ b).reshape(shape).transpose(order)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..ops.elementwise import astype
-from ..ops.shapes import index, reshape, transpose
+from ..ops.shapes import index, reshape, transpose, windows
 from .program import Step, dot, flipped
 
 UFUNCS: dict[Any, np.ufunc] = {
@@ -15,7 +15,7 @@ UFUNCS: dict[Any, np.ufunc] = {
     operator.truediv: np.divide, operator.pow: np.power, operator.neg: np.negative,
     operator.matmul: np.matmul, dot.forward: np.matmul,
 }  # fmt: skip
-VIEWS = {index, reshape, transpose, flipped}  # these may share their operand's memory
+VIEWS = {index, reshape, transpose, windows, flipped}  # these may share their operand's memory
 
 WORTH_REUSING = 256  # entries; below this, allocating costs less than the `out=` argument
 WORTH_KEEPING = 8192  # entries; above this, fresh memory from the system is slow to touch

@@ -139,21 +139,19 @@ def test_any_label_stays_a_name():
     agrees(f, (0.3,), (0.8,))
 
 
-def test_one_trace_for_each_signature_and_a_bounded_cache():
-    traces = []
-
+def test_one_trace_for_each_signature_and_a_bounded_cache(capsys):
     @jit
     def f(x, power=1):
-        traces.append(x.shape)
+        print(len(x))
         return (x**power).sum()
 
     assert [f(np.full(n, 2.0)) for n in (2, 3, 2, 3)] == [4, 6, 4, 6]
     assert [f(np.full(2, 2.0), power=p) for p in (2, 3)] == [8, 16]
-    assert len(traces) == 4
+    assert capsys.readouterr().out.split() == ["2", "3", "2", "2"]
     for n in range(4, 40):
         f(np.ones(n))
     f(np.ones(2))
-    assert traces[-1] == (2,)
+    assert capsys.readouterr().out.split()[-1] == "2"
 
 
 def test_data_as_people_hold_it():

@@ -1,17 +1,21 @@
 """`jit` itself: sorting each call by its signature, and keeping a few compiled versions."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from functools import wraps
+from threading import RLock
 from typing import Any, Protocol, cast
 
 import numpy as np
 
-from ..data import as_array, as_floats
-from ..engine import Node, tracing, transforming
+from ..engine import Node, tracing, transforming, warn
+from ..ops import Function
 from ..trees import flatten, is_numbers, tree_map
-from .tracing import Compiled, Reshaped, run_eagerly
+from .rehearsal import Given
+from .tracing import Compiled, as_plain, run_eagerly
 
 MOST_VERSIONS = 16
+PATIENCE = 50  # calls in a row that are traced again, before the user is told why
+_compiling = RLock()  # one thread at a time, since a rehearsal borrows sys.stdout
 
 
 class Jitted(Protocol):
@@ -26,47 +30,42 @@ class NotPlain(Exception):
     """An argument is a Value, or data that has yet to be made an array."""
 
 
-def _signature(items: Any) -> tuple[Any, ...]:
+def _signature(items: Iterable[object]) -> tuple[object, ...]:
     """Shapes and types for what is traced, and the value itself for anything else."""
     return tuple([(x.shape, x.dtype) if type(x) is np.ndarray else _describe(x) for x in items])
 
 
-def _describe(x: Any) -> Any:
+def _describe(x: Any) -> object:
     kind = type(x)
-    if isinstance(x, list | tuple):
+    if isinstance(x, (list, tuple)):
         if kind is list and x and type(x[0]) is not np.ndarray and is_numbers(x):
             raise NotPlain
         return kind, _signature(x)
     if kind is float or isinstance(x, np.number | np.bool_):
         return kind
     if isinstance(x, dict):
-        return dict, tuple(x), _signature(x.values())
+        return kind, tuple(x), _signature(x.values())
     if hasattr(kind, "__array__"):
         raise NotPlain
-    if kind.__hash__ is None:
-        raise TypeError(f"jit cannot tell if a {kind.__name__} has changed: pass a dict or tuple")
-    return kind, x
+    return kind, (id(x) if kind.__hash__ is None else x)  # what is inside it is watched
 
 
-def _plain(x: Any) -> Any:
-    if type(x) is not list and not hasattr(type(x), "__array__"):
-        return x
-    array = as_array(x)
-    array = as_floats(array) if array.dtype.kind == "f" and array.dtype.char not in "fd" else array
-    return array[()] if isinstance(x, np.generic) else array
+def _is_unusual(x: object) -> bool:
+    """Whether x holds a kind of number that the engine does not, such as float16."""
+    numbers = isinstance(x, np.ndarray | np.number)
+    return numbers and x.dtype.kind not in "biu" and x.dtype.char not in "fd"  # type: ignore[attr-defined]
 
 
-def jit(f: Callable[..., Any]) -> Jitted:
-    """Compile f to straight-line NumPy. f must depend on nothing that jit cannot see.
+def jit(f: Function) -> Jitted:
+    """Compile f to straight-line NumPy, which gives the numbers that f gives, as arrays.
 
-    jit sees f's arguments, the Values and arrays that it closes over, and the rebinding of any
-    variable or attribute that it names. It does not see state that f reaches in other ways, or
-    plain NumPy work on a closed-over array that is later changed in place: pass those as arguments.
-    Side effects, such as `print`, happen only while f is traced.
+    f is traced once for each combination of shapes and types; ints and strings count by value.
+    It is traced again if anything else that it can reach has changed, other than a Value's numbers.
+    What compiled code could not repeat is an error: changing something, drawing random numbers,
+    reading an iterator, a file or a clock. A `print` shows only while f is traced.
 
-    f is traced once for each combination of shapes and types; ints, strings and other objects count
-    by value. Arrays come out. Given Values, or called inside `grad`, f just runs as it is written.
-    A call that meets a NaN or an infinity is done again by the ordinary engine.
+    Given Values, or called inside `grad`, f just runs as it is written. A gradient that meets a NaN
+    or an infinity is computed again by the ordinary engine.
 
     >>> import numpy as np, tinygrad_edu as tg
     >>> slope = tg.jit(tg.grad(lambda w, x: np.tanh(x @ w).sum()))
@@ -77,35 +76,49 @@ def jit(f: Callable[..., Any]) -> Jitted:
     """
     if not callable(f):
         raise TypeError(f"jit takes a function, not a {type(f).__name__}: write jit(f)(x)")
-    versions: dict[Any, Compiled] = {}
+    versions: dict[object, Compiled] = {}
+
+    def compile_for(key: object, given: Given) -> Compiled:
+        with _compiling:
+            old, version = versions.pop(key, None), Compiled(f, given)
+            versions[key] = version
+            for oldest in list(versions)[:-MOST_VERSIONS]:
+                del versions[oldest]
+        if old and not old.reused and (watch := old.around.changed()):
+            version.retraces = old.retraces + 1
+            if version.retraces == PATIENCE:
+                warn(
+                    f"jit is tracing this function on every call, which is slow, because "
+                    f"{watch.name} keeps changing: pass what changes as an argument",
+                    UserWarning,
+                )
+        return version
 
     @wraps(f, updated=())
     def jitted(*args: Any, **kwargs: Any) -> Any:
         if transforming.get() or tracing.get():
             return f(*args, **kwargs)
+        given = args, kwargs
         try:
             key = (_signature(args), _describe(kwargs)) if kwargs else _signature(args)
         except NotPlain:
-            if any(isinstance(x, Node) for x in flatten((args, kwargs))):
+            if any(isinstance(x, Node) for x in flatten(given)):
                 return f(*args, **kwargs)  # its result may yet be differentiated
-            return jitted(*tree_map(_plain, args), **tree_map(_plain, kwargs))
+            args, kwargs = tree_map(as_plain, given)
+            key = _signature(args), _describe(kwargs), *map(type, flatten(given))
         version = versions.get(key)
-        if version is None or not version.around.unchanged():
-            arrays = [x for x in flatten((args, kwargs)) if hasattr(x, "dtype")]
-            if any(x.dtype.kind not in "biu" and x.dtype.char not in "fd" for x in arrays):
-                return jitted(*tree_map(_plain, args), **tree_map(_plain, kwargs))
-            version = versions[key] = Compiled(f, (args, kwargs))
-            for oldest in list(versions)[:-MOST_VERSIONS]:
-                versions.pop(oldest, None)
+        if version and not version.around.changed():
+            version.reused = True
+        elif any(map(_is_unusual, flatten((args, kwargs)))):
+            return jitted(*tree_map(as_plain, args), **tree_map(as_plain, kwargs))
+        else:
+            version = compile_for(key, given)
         result.source = version.source
         try:
             return version.run(*args, *kwargs.values()) if kwargs else version.run(*args)
-        except Reshaped:
-            versions.pop(key, None)
-            return jitted(*args, **kwargs)
         except (ArithmeticError, ValueError):
-            pass
-        return run_eagerly(f, (args, kwargs))
+            pass  # the code has met what it was not written for
+        return run_eagerly(f, given)
 
     result = cast(Jitted, jitted)
     result.source = "# Call the function once, and its code will be here.\n"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..ops.elementwise import astype
-from ..ops.shapes import index, reshape, transpose, windows
+from ..ops.shapes import broadcast, index
 from .program import Step, dot, flipped
 
 UFUNCS: dict[Any, np.ufunc] = {
@@ -15,7 +15,6 @@ UFUNCS: dict[Any, np.ufunc] = {
     operator.truediv: np.divide, operator.pow: np.power, operator.neg: np.negative,
     operator.matmul: np.matmul, dot.forward: np.matmul,
 }  # fmt: skip
-VIEWS = {index, reshape, transpose, windows, flipped}  # these may share their operand's memory
 
 WORTH_REUSING = 256  # entries; below this, allocating costs less than the `out=` argument
 WORTH_KEEPING = 8192  # entries; above this, fresh memory from the system is slow to touch
@@ -28,6 +27,15 @@ def ufunc_of(step: Step) -> np.ufunc | None:
     return forward if isinstance(forward, np.ufunc) else UFUNCS.get(forward)
 
 
+def _may_be_a_view(step: Step) -> bool:
+    """Whether a step's result may share the memory of its first operand."""
+    if step.op is index:  # picking by an array makes a copy
+        return not any(type(x) is Step and x.shape for x in step.args[1:])
+    return bool(
+        step.op and step.op.rearranges and not step.op.variadic and step.op is not broadcast
+    )
+
+
 class Memory:
     """The plan for a list of steps. `results` go to the caller; `checked` are only looked at."""
 
@@ -38,7 +46,7 @@ class Memory:
         self.buffers: list[Step] = []  # one step for each, to give its shape and type
         self.owner: dict[Step, Step] = {}  # whose memory a step's result is in
         for step in steps:
-            base = step.args[0] if step.op in VIEWS else None
+            base = step.args[0] if _may_be_a_view(step) else None
             self.owner[step] = self.owner[base] if type(base) is Step else step
         large = [x for x in steps if x.shape and x.size >= WORTH_REUSING and ufunc_of(x)]
         if large:
@@ -91,7 +99,9 @@ def _inline(steps: list[Step], kept: set[Step]) -> set[Step]:
     for step in steps:
         if step.op is None or step.name or step.gradient_of or step in kept:
             continue
-        small = not step.shape or step.size < WORTH_REUSING or step.op in (*VIEWS, astype)
+        small = (
+            not step.shape or step.size < WORTH_REUSING or _may_be_a_view(step) or step.op is astype
+        )
         length = 1 + sum([lengths.get(x, 0) for x in step.args if type(x) is Step])
         free = step.op is flipped and length == 1  # `X.T` costs nothing to repeat
         if small and (uses[step] == 1 or free) and length < LONGEST_EXPRESSION:

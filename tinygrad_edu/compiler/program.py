@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..ops import Op
+from ..ops import Array, Op, Shape
 from ..ops.elementwise import add, divide, maximum, multiply, negative, power, relu, subtract
 from ..ops.linalg import einsum, matmul
 from ..ops.reductions import how_many, mean, total
 from ..ops.shapes import broadcast, index, reshape, stack, transpose
-
-Shape = tuple[int, ...]
 
 
 def _cheap(name: str, forward: Any) -> Op:
@@ -25,6 +23,7 @@ def _cheap(name: str, forward: Any) -> Op:
 dot = _cheap("dot", lambda a, b: a.dot(b))
 vdot = _cheap("vdot", lambda a, b: np.vdot(a, b))
 flipped = _cheap("flipped", lambda x: x.T)
+flipped.rearranges = True
 
 
 @dataclass(slots=True, eq=False)
@@ -53,6 +52,12 @@ def _is_number(x: Any) -> bool:
     return isinstance(x, int | float | np.number)
 
 
+def _combine_exactly(a: float, b: Any) -> bool:
+    """Whether a * (b * x) is (a * b) * x to the last digit, as it is if either is a power of 2."""
+    ordinary = _is_number(b) and 1e-9 < abs(a * b) < 1e9
+    return ordinary and any(abs(math.frexp(x)[0]) == 0.5 for x in (a, b))
+
+
 class Program:
     """Steps in an order that they can run in. Asked for the same step twice, it makes one."""
 
@@ -65,6 +70,10 @@ class Program:
     def given(self, shape: Shape, dtype: Any, name: str, data: Any = None) -> Step:
         self.steps.append(Step(None, (), shape, dtype, name, data))
         return self.steps[-1]
+
+    def constant(self, data: Array, name: str = "") -> Any:
+        """A step for an array that never changes. A single number stands for itself."""
+        return self.given(data.shape, data.dtype, name, data) if data.ndim else data[()]
 
     def step(self, op: Op, args: tuple[Any, ...], shape: Shape, dtype: Any) -> Any:
         """A step for op(*args), or whatever simpler thing has the same value."""
@@ -103,15 +112,13 @@ class Program:
                 return b if a == 1 else again(negative, b)
             if made_by(b, negative):
                 return again(multiply, -a, b.args[0])
-            if made_by(b, multiply) and _is_number(b.args[0]) and 1e-9 < abs(a * b.args[0]) < 1e9:
+            if made_by(b, multiply) and _combine_exactly(a, b.args[0]):
                 return again(multiply, a * b.args[0], b.args[1])
         elif op is negative:
             if made_by(a, negative):
                 return a.args[0]
             if made_by(a, multiply) and _is_number(a.args[0]):
                 return again(multiply, -a.args[0], a.args[1])
-            if made_by(a, subtract):
-                return again(subtract, *a.args[::-1])
         elif (op is power or op is divide) and _is_number(b) and b == 1:
             return a
         elif op is power and _is_number(b) and b == 2:

@@ -2,30 +2,32 @@
 
 import ast
 import inspect
+import math
 from typing import Any
 
 import numpy as np
 
-from ..notation import OPERATORS, Code, fill, literal, spell, subscript, syntax, template
-from ..ops import elementwise, shapes
+from ..notation import OPERATORS, Code, fill, literal, spell, subscript, syntax
+from ..ops import Op, elementwise, shapes
 from .program import Step
 
 # A long run of scalar arithmetic is several times faster in Python's floats than in NumPy's. Where
 # NumPy would give NaN or infinity these raise, and the call is then done again without compiling.
-IN_PYTHON: dict[Any, str] = {
-    **{op: template(op.forward) for op in elementwise.FLAT if op.forward in OPERATORS},
-    **{getattr(elementwise, x): f"math.{x}({{0}})" for x in ("exp", "log", "sqrt", "tanh")},
-    **{
-        getattr(elementwise, x): template(getattr(elementwise, x).forward)
-        for x in ("add", "subtract", "multiply", "divide", "negative")
-    },
+IN_PYTHON = {
     elementwise.power: "math.pow({0}, {1})",
-    elementwise.relu: "max({0}, 0.0)",
+    elementwise.relu: "max({0}, 0.0) + 0.0",  # the sum turns -0.0 into 0.0, as NumPy does
     elementwise.sigmoid: "1 / (1 + math.exp(-{0:tight}))",
 }
 
-# Where a scalar is wanted, these may give a 0-d array.
-MAKES_ARRAYS = {"where", "reshape", "broadcast_to", "scatter", "einsum", "logsumexp"}
+
+def _in_python(op: Op, codes: list[Code]) -> Code | None:
+    """An operation on Python's floats, if Python has it."""
+    if op in IN_PYTHON:
+        return fill(IN_PYTHON[op], codes)
+    if op.forward in OPERATORS or op is elementwise.negative:
+        return spell(op.forward, codes, close="")
+    smooth = isinstance(op.forward, np.ufunc) and op.rules and not op.kinked
+    return Code(f"math.{op.name}({codes[0]})") if smooth and hasattr(math, op.name) else None
 
 
 def typed(code: str, dtype: Any) -> Code:
@@ -53,11 +55,12 @@ def expression(step: Step, codes: list[Code], python_floats: bool) -> Code:
     if not python_floats:
         return _in_numpy(step, codes)
     steps = [x for x in step.args if type(x) is Step]
-    if op in IN_PYTHON and not step.shape:
+    if op.elementwise and not step.shape:
         masked = op is elementwise.multiply and step.dtype == float
         if all(x.dtype == float or (masked and x.dtype == bool) for x in steps):
             plain = [c if type(x) is Step else literal(x) for x, c in zip(step.args, codes)]
-            return fill(IN_PYTHON[op], plain)
+            if code := _in_python(op, plain):
+                return code
     code = _in_numpy(step, as_numpy(step, codes))
     return Code(f"float({code})") if not step.shape and step.dtype == float else code
 
@@ -66,16 +69,13 @@ def _in_numpy(step: Step, codes: list[Code]) -> Code:
     op: Any = step.op
     if op is shapes.index:
         key = [x if isinstance(x, slice) else code for x, code in zip(step.args, codes)]
-        code: Code = Code(f"{codes[0]:tight}[{subscript(key[1:])}]")
-    elif op is shapes.scatter:
+        return Code(f"{codes[0]:tight}[{subscript(key[1:])}]")
+    if op is shapes.scatter:
         zeros = f"np.zeros({codes[1]}, np.{step.dtype})"
-        code = Code(f"add_at({zeros}, ({', '.join(codes[2:])},), {codes[0]})")
-    elif op.variadic:
-        code = Code(f"np.{op.name}([{', '.join(codes[1:])}], {codes[0]})")
-    else:
-        code = spell(op.forward, codes, close="")
-    may_be_0d = op.name in MAKES_ARRAYS or any(x is ... for x in step.args)
-    return Code(f"{code:tight}[()]") if may_be_0d and not step.shape else code
+        return Code(f"add_at({zeros}, ({', '.join(codes[2:])},), {codes[0]})")
+    if op.variadic:
+        return Code(f"np.{op.name}([{', '.join(codes[1:])}], {codes[0]})")
+    return spell(op.forward, codes, close="")
 
 
 def helpers(function: Any, found: dict[str, str]) -> None:

@@ -2,12 +2,12 @@
 
 import inspect
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..data import frozen
+from ..data import as_array, as_floats, frozen
 from ..engine import (
     Constant,
     Node,
@@ -21,116 +21,130 @@ from ..engine import (
     tick,
     tracing,
 )
+from ..ops import QUIET, Function
 from ..trees import flatten, tree_map
-from .guards import Surroundings
+from .rehearsal import Given, rehearse
+from .surroundings import Surroundings
 from .translation import Translation
 from .writing import Writer
 
 
+def _staying_a_float(name: str) -> Function:
+    def operator(*operands: object) -> Value:
+        result = getattr(Value, name)(*operands)
+        if all(type(x) in (int, float, PythonFloat) for x in operands):
+            result.__class__ = PythonFloat
+        return result
+
+    return operator
+
+
 class PythonFloat(Value):
-    """A float argument. Like the float that it stands for, it lets float32 stay so."""
+    """A float argument, or arithmetic on such. Like a real one, it lets float32 stay so."""
 
     __slots__ = ()
 
     def as_input(self, inputs: Sequence[Any]) -> Value:
-        narrow = any(isinstance(x, Node | np.ndarray) and x.dtype == np.float32 for x in inputs)
+        narrow = any(getattr(x, "dtype", None) == np.float32 for x in inputs)
         return self.astype(np.float32) if narrow else self
 
 
-def _run(f: Callable[..., Any], given: Any, trace: Trace) -> tuple[Any, Any]:
-    """Call f with a node for each array or float that it is given. Return those, and its result."""
+for _name in "add radd sub rsub mul rmul truediv rtruediv pow rpow neg abs".split():  # noqa: SIM905
+    setattr(PythonFloat, f"__{_name}__", _staying_a_float(f"__{_name}__"))
 
-    def node(x: Any) -> Any:
-        if type(x) is float:
-            return PythonFloat(x)
-        if not isinstance(x, np.ndarray | np.number | np.bool_):
-            return x
-        return Value(x) if x.dtype.kind == "f" else new(Constant, frozen(np.array(x)))
 
-    def output(y: Any) -> Any:
-        if isinstance(y, int | float | str | list | np.generic | None):
-            return y
-        if not hasattr(y, "__array__"):
-            raise TypeError(f"jit cannot return a {type(y).__name__}: use a tuple, list or dict")
-        return as_value(y)
+def as_plain(x: Any) -> Any:
+    """Data of any kind as an array of a type that the engine holds. Anything else as it is."""
+    if type(x) is not list and not hasattr(type(x), "__array__"):
+        return x
+    array = as_array(x)
+    array = as_floats(array) if array.dtype.kind == "f" and array.dtype.char not in "fd" else array
+    return array[()] if isinstance(x, np.generic) else array
 
-    nodes = tree_map(node, given)
-    args, kwargs = tree_map(lambda x: x, nodes)  # new containers, which f is free to change
+
+def _as_node(x: object) -> object:
+    if type(x) is float:
+        return PythonFloat(x)
+    if not isinstance(x := as_plain(x), np.ndarray | np.number | np.bool_):
+        return x
+    return Value(x) if x.dtype.kind == "f" else new(Constant, frozen(np.array(x)))
+
+
+def _output(y: object) -> object:
+    if isinstance(y, int | float | str | list | np.generic | None):
+        return y
+    if not hasattr(y, "__array__"):
+        raise TypeError(f"jit cannot return a {type(y).__name__}: use a tuple, list or dict")
+    return as_value(y)
+
+
+def _run(f: Function, nodes: Given, trace: Trace) -> Any:
     with setting(tracing, trace), setting(recording, True):
-        return nodes, tree_map(output, f(*args, **kwargs))
+        return tree_map(_output, f(*nodes[0], **nodes[1]))
 
 
-def run_eagerly(f: Callable[..., Any], given: Any) -> Any:
+def run_eagerly(f: Function, given: Given) -> Any:
     """f's results as arrays, by the ordinary engine with all its care."""
-    _, result = _run(f, given, Trace(symbolic=False))
+    result = _run(f, tree_map(_as_node, given), Trace(symbolic=False))
     return tree_map(lambda y: raw(y).copy() if isinstance(y, Node) else y, result)
 
 
-class Reshaped(Exception):
-    """A closed-over Value has a new shape or type, so the function must be traced again."""
-
-
 class Compiled:
-    """f, compiled for arguments of one signature.
+    """f, compiled for arguments of one signature. It holds until something `around` it changes.
 
     `run(*args)` raises ArithmeticError or ValueError when it meets what it was not compiled for.
     """
 
-    def __init__(self, f: Callable[..., Any], given: Any) -> None:
-        self.around = Surroundings(f, *(x for x in flatten(given) if not isinstance(x, np.ndarray)))
-        start, trace = tick(), Trace(symbolic=True)
-        (args, kwargs), result = _run(f, given, trace)
-        if self.around.drew_random_numbers():
-            raise TypeError(
-                "random numbers drawn inside jit would be the same on every call: draw them "
-                "outside, and pass them in as an argument"
-            )
-        graph = Translation((args, kwargs), result, trace, start)
-        self.around.settle(graph.arrays, graph.copied)
+    reused = False
+    retraces = 0  # how many versions in a row went stale before a second call
 
-        result = graph.of(result)
+    def __init__(self, f: Function, given: Given) -> None:
+        start, trace = tick(), Trace(symbolic=True)
+        nodes = args, kwargs = tree_map(_as_node, given)
+        named = [*zip(_parameter_names(f, len(args)), args), *kwargs.items()]
+        objects = [(name, x) for name, nest in named for x in flatten(nest)]
+        objects = [(name, x) for name, x in objects if not isinstance(x, Node)]
+        name = getattr(f, "__name__", "f").strip("<>")
+        self.around = Surroundings([(name, f), *objects])
+        with self.around.left_alone(named):
+            result = _run(f, nodes, trace)
+
+        graph = Translation(nodes, result, trace, start)
+        self._write(name, graph, [(hint, graph.of(x)) for hint, x in named], graph.of(result))
+        with self.around.left_alone():
+            rehearse(f, given, self._answer, lambda given: run_eagerly(f, given))
+
+    def _write(self, name: str, graph: Translation, parameters: list[Any], result: object) -> None:
         writer = Writer(graph.program, flatten(result), graph.checked, graph.resizable)
-        parameters = [
-            *zip(_parameter_names(f, len(args)), graph.of(args)),
-            *graph.of(kwargs).items(),
-        ]
-        parameters += [("", step) for step, _ in graph.values]
-        self.source = writer.module(getattr(f, "__name__", "f").strip("<>"), parameters, result)
+        parameters += [("", step) for step in graph.values.values()]
+        self.source = writer.module(name, parameters, result)
         module: dict[str, Any] = {}
         exec(compile(self.source, "<jit>", "exec"), module)
-        module.update(writer.extras)  # the user's own arrays, in place of the copies written out
+        module.update(writer.extras)  # the constants themselves, in place of those written out
 
-        self.run: Callable[..., Any] = np.errstate(all="ignore")(module[writer.entry])
-        if writer.memory.buffers:
-            self.run = _one_at_a_time(self.run)
-        if graph.values:
-            self.run = _reading(self.run, [node for _, node in graph.values])
+        code, values = module[writer.entry], list(graph.values)
+        code = _one_at_a_time(code) if writer.memory.buffers else code
+        self.around.watch_values(values)
+        self.run: Function = lambda *args: QUIET.copy().run(code, *args)
+        if values:  # their present numbers are further arguments
+            self.run = lambda *args: QUIET.copy().run(code, *args, *map(Node.current, values))
+
+    def _answer(self, given: Given) -> object:
+        args, kwargs = tree_map(as_plain, given)
+        return self.run(*args, *kwargs.values())
 
 
-def _one_at_a_time(run: Callable[..., Any]) -> Callable[..., Any]:
+def _one_at_a_time(run: Function) -> Function:
     lock = threading.Lock()  # there is one set of buffers
 
-    def locked(*args: Any) -> Any:
+    def locked(*args: object) -> object:
         with lock:
             return run(*args)
 
     return locked
 
 
-def _reading(run: Callable[..., Any], values: list[Node]) -> Callable[..., Any]:
-    """Pass the Values' present numbers as further arguments."""
-    kinds = [(x.numbers.shape, x.numbers.dtype) for x in values]
-
-    def with_values(*args: Any) -> Any:
-        now = [x.current() for x in values]
-        if [(data.shape, data.dtype) for data in now] != kinds:
-            raise Reshaped
-        return run(*args, *now)
-
-    return with_values
-
-
-def _parameter_names(f: Callable[..., Any], count: int) -> list[str]:
+def _parameter_names(f: Function, count: int) -> list[str]:
     written_in_python = hasattr(inspect.unwrap(f), "__code__")
     names = list(inspect.signature(f).parameters) if written_in_python else []
     return [names[i] if i < len(names) else f"x{i}" for i in range(count)]

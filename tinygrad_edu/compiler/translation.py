@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from ..data import same
 from ..engine import Node, Those, Trace, history
 from ..ops.elementwise import recall
 from ..trees import flatten, tree_map
@@ -18,13 +17,11 @@ class Translation:
         self.outside = Those(lambda node: node.serial < start)
         self.program = Program()
         self.steps: dict[Node, Any] = {}
-        self.values: list[tuple[Step, Node]] = []  # closed-over Values, to be read on each call
-        self.arrays: list[Any] = []  # plain arrays, which the compiled code holds itself
-        self.copied: list[tuple[Any, Any]] = []  # other data, and the copy that the code holds
+        self.values: dict[Node, Step] = {}  # closed-over Values, to be read on each call
         for node in _nodes(arguments):
             self.steps[node] = self.program.given(node.numbers.shape, node.numbers.dtype, "")
         watched = _nodes([nodes for _, nodes in trace.watched])
-        forward_until = min((nodes[0].serial for _, nodes in trace.watched), default=np.inf)
+        forward_until = min((x[0].serial for _, x in trace.watched if x[1:]), default=np.inf)
         with np.errstate(all="ignore"):
             for node in history(*_nodes(results), *watched, *trace.resizable, stop=self.outside):
                 self.program.backward = node.serial > forward_until
@@ -54,16 +51,11 @@ class Translation:
         return self.program.step(call.op, args, call.output.shape, call.output.dtype)
 
     def _from_outside(self, node: Node) -> Any:
-        source, data = getattr(node, "source", None), node.current()
-        if source is None and node in self.outside:
-            self.values.append((self.program.given(data.shape, data.dtype, ""), node))
-            return self.values[-1][0]
-        if type(source) is np.ndarray and source.ndim:
-            if same(source, data):  # if not, f itself went on to overwrite it: keep the copy
-                self.arrays.append(data := source)
-        elif source is not None and (type(source) not in (list, tuple, range) or data.size > 64):
-            self.copied.append((source, data))
-        return self.program.given(data.shape, data.dtype, "", data) if data.ndim else data
+        data = node.current()
+        if node in self.outside and node.is_leaf:
+            self.values[node] = self.program.given(data.shape, data.dtype, "")
+            return self.values[node]
+        return self.program.constant(data)
 
     def _mark_gradients(self, grads: dict[Node, Any]) -> None:
         """Note whose gradient each step is, so that it can be named after it."""

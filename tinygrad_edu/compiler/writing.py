@@ -2,6 +2,7 @@
 
 import builtins
 from collections.abc import Iterable
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from ..naming import Identifiers
 from ..notation import OPERATORS, Code, literal
 from ..ops import elementwise, shapes
 from .memory import Memory, ufunc_of
-from .program import Program, Step, dot
+from .program import Program, Step, dot, vdot
 from .spelling import as_numpy, expression, helpers, number, typed
 
 HEADINGS = "# forward", "# backward"
@@ -197,16 +198,20 @@ class Writer:
     def _result(self, x: Any) -> str:
         if type(x) is Step:
             if not x.shape:
-                return typed(self.code[x], x.dtype) if self.floats else self.code[x]
+                scalar = not self.floats and (x.op in (None, vdot) or ufunc_of(x))
+                return self.code[x] if scalar else typed(self.code[x], x.dtype)
             # Each result is the caller's own: not an argument, a constant or another result.
             owner = self.memory.owner[x]
             shared = owner.op is None or owner in self.handed_out
             self.handed_out.add(owner)
             return f"{self.code[x]}.copy()" if shared else self.code[x]
         if isinstance(x, dict):
-            return _joined(
-                "{", (f"{self._result(k)}: {self._result(v)}" for k, v in x.items()), "}"
-            )
+            text = _joined("{", (f"{self._result(k)}: {self._result(x[k])}" for k in x), "}")
+            if type(x) is dict:
+                return text
+            empty = copy(x)  # so that an OrderedDict or a defaultdict stays one
+            empty.clear()
+            return f"{self._extra('empty', empty)} | {text}"
         if hasattr(x, "_fields"):
             return _joined(f"{self._extra(type(x).__name__, type(x))}(", map(self._result, x), ")")
         if isinstance(x, list):

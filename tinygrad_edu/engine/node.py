@@ -137,6 +137,7 @@ class Node(Tensor):
 
     @grad.setter
     def grad(self, grad: Any) -> None:
+        leaving(None, "setting .grad", "use gradients(E, [w]), which needs no clearing")
         if self.op and self.op.rearranges and self._grad is None:
             raise TypeError(ONLY_LEAVES)
         self._grad, self.standing = as_gradient(grad, self.current()), "fresh"

@@ -93,19 +93,19 @@ def _class_numbers(labels: Value) -> Value:
             labels,
             lambda t: (t == np.floor(t)) & (abs(t) < np.inf),
             "class numbers are whole numbers; probabilities need the shape of the logits",
-            spoilt=-1,
         )
     return labels if labels.dtype.kind in "iu" else labels.astype(np.int64)
 
 
-def _require(target: Value, is_valid: Any, rule: str, spoilt: float = np.nan) -> Any:
+def _require(target: Value, is_valid: Any, rule: str) -> Any:
     """The target, once its numbers have passed a test."""
     numbers = raw(target)
     valid = is_valid(numbers)
     if not valid.all():
         raise ValueError(f"{rule} (found {numbers[~valid].flat[0]:g})")
-    # Compiled code meets later targets without us. It spoils a bad one, which cannot go unseen.
-    return np.where(is_valid(target), target, spoilt) if tracing.get() else target
+    if trace := tracing.get():  # later targets are tested too: a NaN here ends the compiled run
+        trace.watched.append(({}, [np.where(is_valid(target), 0.0, np.nan)]))
+    return target
 
 
 def _warn_if_squashed(logits: Value, squash: Op) -> None:

@@ -58,7 +58,7 @@ def _first_max_rule(g: Operand, y: Operand, x: Operand, axis: Axis, keepdims: bo
     n = math.prod(shape)
     countdown = np.arange(n, 0, -1).astype(np.min_scalar_type(n)).reshape(shape)
     ranks = (x == line_up(y, x, axis)) * countdown
-    return line_up(g, x, axis) * (countdown == ranks.max(axis=axis, keepdims=True))
+    return line_up(g, x, axis) * (ranks == ranks.max(axis=axis, keepdims=True))
 
 
 def _norm_rule(g: Operand, y: Operand, x: Operand, axis: Axis, keepdims: bool) -> Operand:

@@ -41,20 +41,29 @@ def cut_windows(x: Array, sizes: Shape, axes: Shape, steps: Shape) -> Array:
     for axis, step in zip(axes, steps):
         key[axis] = slice(None, None, step)
     view = np.lib.stride_tricks.sliding_window_view(x, sizes, axes)[tuple(key)]
-    if view.size > 3 * x.size:
+    if view.size > 30_000_000 or not axes:
         return view
-    # NumPy crawls along a short innermost axis, so a small result is stored place by place.
-    order = np.roll(range(view.ndim), len(axes))
-    return view.transpose(order).copy().transpose(np.argsort(order))
+    # NumPy crawls along an axis as short as a window's. So store them as "im2col" does, by channel
+    # and then by place in the window, which also lets a matrix product use them as they lie.
+    outer = [*range(min(axes))][-1:] + [*range(x.ndim, view.ndim)]
+    order = outer + [i for i in range(x.ndim) if i not in outer]
+    return view.transpose(order).copy().transpose([order.index(i) for i in range(view.ndim)])
 
 
 def add_windows(g: Array, shape: Shape, axes: Shape, steps: Shape) -> Array:
     """Put each window back where it was cut from, adding where they overlap."""
-    total, key = np.full(shape, 0, g.dtype), [slice(None)] * len(shape)
-    for place in np.ndindex(g.shape[len(shape) :]):  # that place in all the windows at once
+    sizes, key = g.shape[len(shape) :], [slice(None)] * len(shape)
+    if not g.size:
+        return np.zeros(shape, g.dtype)
+    total = np.zeros_like(g[(..., *[0] * len(sizes))], shape=shape)  # stored in g's order
+    overlap = any(size > step for size, step in zip(sizes, steps))
+    for place in np.ndindex(sizes):  # that place in all the windows at once
         for axis, step, start in zip(axes, steps, place):
             key[axis] = slice(start, start + step * g.shape[axis], step)
-        total[tuple(key)] += g[(..., *place)]
+        if overlap:
+            total[tuple(key)] += g[(..., *place)]
+        else:
+            total[tuple(key)] = g[(..., *place)]
     return total
 
 

@@ -38,7 +38,20 @@ def softmax(x, axis):
     return e / e.sum(axis, keepdims=True)
 
 
-NAMES = {"np": np, "ops": TABLE, "softmax": softmax, "view": sliding_window_view}
+def assigned(a, key, x, add=False):
+    a = np.array(a)
+    np.add.at(a, key, x) if add else a.__setitem__(key, x)
+    return a
+
+
+NAMES = {
+    "np": np,
+    "math": math,
+    "assigned": assigned,
+    "ops": TABLE,
+    "softmax": softmax,
+    "view": sliding_window_view,
+}
 
 
 @dataclass(frozen=True)
@@ -100,12 +113,15 @@ def calls(names, arguments):
 
 ONE, TWO = "; ij", ",; ij,j; i1k,1j1"
 add(calls("negative positive conjugate abs fabs square reciprocal exp exp2 expm1", "a"), ONE)
-add(calls("sin cos arctan sinh cosh tanh arcsinh deg2rad rad2deg copy", "a"), ONE)
+add(
+    calls("sin cos arctan sinh cosh tanh arcsinh deg2rad rad2deg radians degrees real copy", "a"),
+    ONE,
+)
 add(calls("sign floor ceil rint trunc", "a"), ONE)
 add(calls("sqrt log log2 log10 log1p", "a"), ONE, "positive")
 add(calls("tan arcsin arccos arctanh", "a"), ONE, "unit")
 add("np.arccosh(a)", ONE, "above one")
-add(calls("add subtract multiply logaddexp arctan2 hypot maximum minimum", "a, b"), TWO)
+add(calls("add subtract multiply logaddexp arctan2 hypot maximum minimum fmax fmin", "a, b"), TWO)
 add(calls("divide remainder fmod floor_divide", "a, b"), TWO, "any,above one")
 add(calls("power float_power", "a, b"), TWO, "positive,any")
 add(calls("less less_equal greater greater_equal equal not_equal", "a, b"), "ij,j")
@@ -137,6 +153,8 @@ for name in ("exp", "log", "sqrt", "sin", "cos", "tanh", "abs"):
     add(f"a.{name}()", "i", "positive", numpy=f"np.{name}(a)")
 add("a.relu()", ONE, numpy="np.maximum(a, 0)")
 add("a.sigmoid()", ONE, numpy="(1 + np.tanh(a / 2)) / 2")
+add("ops['erf'](a)", ONE, numpy="np.vectorize(math.erf, [a.dtype])(a)")
+add("a.conj(); a.real; np.fmax(a, 0); np.fmin(np.nan, a)", "i")
 add("a.softplus()", ONE, numpy="np.log(1 + np.exp(a))")
 
 # Along axes
@@ -149,8 +167,8 @@ add(calls("sum prod max", "a, 0; a, -1"), "")
 add(calls("var std", "a, 1, ddof=1; a, correction=1"), "i3")
 add("np.sum(a, dtype=float); np.prod(a, 0); np.sum(a > 0, 0); np.mean(a > 0)", "7i")
 add("; ".join(f"a.{name}(axis=0)" for name in REDUCTIONS.split()[:7]), "ij")
-add("np.cumsum(a)", "; i; ij")
-add("np.cumsum(a, 0); a.cumsum(-1)", "; ijk")
+add("np.cumsum(a); np.cumprod(a)", "; i; 5; ij")
+add("np.cumsum(a, 0); a.cumsum(-1); np.cumprod(a, 0); a.cumprod(-1)", "; ijk")
 add("np.average(a); np.average(a, 1, keepdims=True); np.average(a, 0, [1, 3])", "2j")
 add("np.average(a, weights=b); np.average(a, 1, b, keepdims=True)", "ij,ij", "any,positive")
 add("np.average(a, -2, b)", "ijk,j", "any,positive")
@@ -197,7 +215,27 @@ add("np.diff(a); np.diff(a, 2, 0); np.diff(a, 0); np.diff(a, prepend=0)", "i; 4i
 add("np.diff(a, axis=0, prepend=b, append=c)", "ij,,kj")
 add("np.sort(a); np.sort(a, 0); np.sort(a, None)", "i; ijk")
 
+add("np.flipud(a); np.fliplr(a); np.matrix_transpose(a); np.linalg.matrix_transpose(a)", "ij; ijk")
+add(calls("rot90", "a; a, 2; a, -1; a, 4; a, 1, (2, 0)"), "ijk")
+add(calls("tril triu", "a; a, 1; a, -1"), "i; ij; kij")
+add("np.atleast_3d(a); np.dstack([a, -a])", "; i; ij; ijk")
+add("np.hsplit(a, 2)[1]; np.vsplit(a, [1])[1]; np.dsplit(a, 2)[0]", "342")
+add("np.hsplit(a, [1, 2])[2]", "4")
+
 # Indexing
+
+for key, shapes in [  # the sum makes a Value of a, where only b is one
+    ("1", "3j,; 3j,j"),
+    ("np.s_[:, 1:]", "i3,2; i3,i1"),
+    ("[2, 0, -1, 2]", "3,4; 3j,4j; 3,"),
+    ("np.s_[[0, 1, 0], :, [1, 1, 1]]", "2j2,3j"),
+    ("np.array([True, False, True])", "3,; 3j,2j"),
+]:
+    add(f"(a + 0 * b.sum()).at[{key}].set(b)", shapes, numpy=f"assigned(a, {key}, b)")
+    add(f"(a + 0 * b.sum()).at[{key}].add(b)", shapes, numpy=f"assigned(a, {key}, b, add=True)")
+add("a.at[a > 0].set(0)", "ij", numpy="np.where(a > 0, 0, a)")
+add("a.at[[0, 1], a.argmax(1)].set(0)", "23", numpy="assigned(a, ([0, 1], a.argmax(1)), 0)")
+add("a.at[a.argmax(1)].set(a[:, 0, None])", "33", numpy="assigned(a, a.argmax(1), a[:, 0, None])")
 
 add("a[()]; a[...]; a[None]; a[True]", ONE)
 add("a[1]; a[-1]; a[1:]; a[::-2]; a[2:1]; a[[2, 0, 2]]; a[[]]; a[range(2)]", "3; 3i")
@@ -229,7 +267,15 @@ add("ops['first_max'](a, (0, 2), False)", "ijk", numpy="a.max((0, 2))")
 
 # Linear algebra
 
-add("a @ b; np.dot(a, b)", "i,i; ij,j; j,jk; ij,jk; kij,j; j,ijk; kij,jl; ij,kjl; 2ij,2jk")
+STACKS = "kij,j; j,ijk; kij,jl; ij,kjl; 2ij,2jk"
+add("a @ b; np.dot(a, b)", "i,i; ij,j; j,jk; ij,jk")
+add("a @ b", STACKS)
+# NumPy 2.6 deprecates its own dot for stacks.
+add("np.dot(a, b)", STACKS, numpy="np.tensordot(a, b, (-1, max(b.ndim - 2, 0)))")
+add("np.dot(a, 2.0); np.inner(3, a)", "i")
+add("np.vecdot(a, b); np.linalg.vecdot(a, b)", "i,i; ij,j; k1j,ij")
+add("np.vecdot(a, b, axis=0)", "ij,i")
+add("np.kron(a, b)", "ij,kl; i,jk; ij,k; ,i")
 add("np.matmul(a, b)", "21ij,3jk")
 add("[1, 2] @ a; a @ [[1], [2]]; a.dot(a); np.dot(a, np.float32(2)); np.dot([1, 2], a)", "22")
 add("np.dot(a, b); np.inner(a, b); np.outer(a, b)", ",; ,ij; ij,")
@@ -260,3 +306,6 @@ for order in ("'fro'", "1", "-1", "np.inf", "-np.inf"):
 add("np.linalg.solve(a, b)", "ii,i; ii,ij; kii,i; kii,ij; ii,kij", "invertible,any")
 add("np.linalg.inv(a); np.linalg.det(a)", "ii; jii", "invertible")
 add("np.linalg.slogdet(a).logabsdet; np.linalg.slogdet(a)[0]", "jj; jii", "invertible")
+add("np.linalg.pinv(a)", "ii; jii", "invertible")
+add("np.linalg.pinv(a[:2]); np.linalg.pinv(a[:, 1:])", "33; 44", "invertible")
+add("np.linalg.cholesky(-a); np.linalg.cholesky(-a, upper=True)", "ii; kjj", "invertible")

@@ -255,3 +255,41 @@ def test_a_model_of_ones_own_is_read_in_the_order_it_runs_even_under_no_grad():
 def test_init_report_names_a_mistake(model, inputs, message):
     with pytest.raises((TypeError, ValueError), match=message):
         tg.init_report(model, inputs)
+
+
+@pytest.mark.parametrize("unit", [1, 1e6, 1e-12])
+def test_a_line_through_the_years_is_a_bowl_in_any_units(unit):
+    x, w = np.arange(2015, 2025) * unit, tg.Value([0.0, 0.0])
+    report = tg.curvature(((w[0] + w[1] * x - np.arange(10)) ** 2).sum() / 2, w)
+    trace, determinant = 10 + x @ x, 100 * x.var()
+    assert report.shape == "bowl"
+    assert report.condition == pytest.approx(trace**2 / determinant, rel=1e-6)
+    v = tg.Value([0.0, 0.0, 0.0])
+    twice = tg.curvature(((v[0] + (v[1] + v[2]) * x) ** 2).sum(), v)
+    assert (twice.shape, np.count_nonzero(twice.eigenvalues)) == ("trough", 2)
+
+
+def test_slight_curvature_is_told_from_rounding_error():
+    w = tg.Value([1.0, 1.0])
+    assert tg.curvature(w[0] ** 2 - 1e-20 * w[1] ** 2, w).shape == "saddle"
+    assert tg.curvature(-(w[0] ** 2) - 1e-20 * w[1] ** 2, w).eigenvalues[1] < 0
+    for seed in range(20):  # centring cancels the bias, but for rounding
+        x, t = np.random.default_rng(seed).normal(size=(2, 7))
+        z = w[0] * x + w[1]
+        assert tg.curvature(((z - z.mean() - t) ** 2).sum(), w).shape == "trough"
+
+
+@pytest.mark.parametrize("pool_first", [False, True])
+def test_init_report_on_convolutions(pool_first):
+    def report(start):
+        between = [nn.ReLU(), nn.MaxPool2d(2)][:: -1 if pool_first else 1]
+        first = nn.Conv2d(4, 64, 3, padding=1, init=start, rng=0)
+        model = nn.Sequential(first, *between, nn.Flatten(), nn.Linear(256, 3, rng=1))
+        return tg.init_report(model, np.random.default_rng(2).normal(size=(200, 4, 4, 4)))
+
+    he = report(tg.init.he_normal)
+    row = he.layers[0]
+    assert (he.verdict, row.size, row.activation) == ("healthy", (36, 64), "relu")
+    # He's gain is 2, and of the pixels in the windows (10/12)**2 are not padding.
+    assert [row.predicted, row.measured] == pytest.approx([2 * (10 / 12) ** 2] * 2, rel=0.06)
+    assert report(lambda n, units, rng: np.ones((units, n))).verdict == "identical"

@@ -390,3 +390,87 @@ def test_reading_an_unused_parameters_grad_does_not_let_momentum_move_it():
     assert not layer.weight.grad.any()
     optimiser.step()
     assert layer.weight.data.tolist() == before
+
+
+class Centred(nn.Module):
+    def __init__(self):
+        self.layer = nn.Linear(2, 1, rng=0)
+        self.mean, self.scale, self.shift = None, np.float64(1), Value(np.zeros(2)).detach()
+        self.limits, self.counts, self.seen, self.extra = (np.zeros(2), "low"), {}, [], None
+
+    def fit(self, X):
+        self.mean, self.scale, self.shift = X.mean(0), X.std(), (Value(X[0]) * 2).detach()
+        self.limits, self.extra = (X.min(0), "low"), {"pair": [X[0], X[1]]}
+        self.counts[3] = np.arange(3)
+
+    def forward(self, x):
+        self.last_input = x
+        self.seen.append(x)
+        self.h = self.layer((x - self.mean) / self.scale + self.shift + self.limits[0])
+        return self.h
+
+
+def test_plain_arrays_are_saved_and_restored(tmp_path):
+    X = np.array([[1.0, 5.0], [2.0, 9.0], [6.0, 1.0]])
+    model, fresh = Centred(), Centred()
+    model.fit(X)
+    model(X)
+    with tg.no_grad():
+        expected = model.forward(X[:2]).data
+    assert len(model.parameters()) == 2
+    assert not {"last_input", "h"} & {*model.state_dict()}
+    np.savez(tmp_path / "model", **model.state_dict())
+    with np.load(tmp_path / "model.npz") as saved:
+        fresh.load_state_dict(saved)
+    np.testing.assert_array_equal(fresh(X[:2]).data, expected)
+    assert (type(fresh.scale), type(fresh.limits)) == (np.float64, tuple)
+    assert not fresh.shift.differentiable and len(fresh.parameters()) == 2
+    assert (fresh.counts[3].tolist(), fresh.extra["pair"][1].tolist()) == ([0, 1, 2], [2, 9])
+
+    fresh.load_state_dict({key: x for key, x in model.state_dict().items() if "layer" in key})
+    assert fresh.mean.tolist() == [3, 5]
+
+
+@pytest.mark.parametrize(
+    "key", ["maen", "layer.mean", "layer.weight.0", "extra.weight", "scale.0", "seen.x", "layer"]
+)
+def test_a_key_with_no_place_is_refused(key):
+    model = Centred()
+    with pytest.raises(ValueError, match="not in this model"):
+        model.load_state_dict(model.state_dict() | {"mean": np.ones(2), key: np.ones(2)})
+    assert model.mean is None
+
+
+def test_a_missing_bias_or_layer_is_not_a_place():
+    with pytest.raises(ValueError, match="'bias' is not"):
+        nn.Linear(2, 1, bias=False).load_state_dict(nn.Linear(2, 1).state_dict())
+    short, long = nn.Module(), nn.Module()
+    short.ws, long.ws = [Value(1.0)], [Value(1.0), Value(2.0)]
+    with pytest.raises(ValueError, match=r"'ws\.1' is not"):
+        short.load_state_dict(long.state_dict())
+
+
+def test_a_slice_keeps_the_keys_of_the_whole():
+    model = nn.MLP([2, 3, 3, 1], rng=0)
+    assert [*model[1:].state_dict()] == ["2.weight", "2.bias", "4.weight", "4.bias"]
+    assert [*model[1:][2:].state_dict()] == ["4.weight", "4.bias"]
+    assert model[1:][1] is model[2]
+
+
+def test_a_result_of_no_grad_is_a_parameter_only_where_one_belongs():
+    class Net(nn.Module):
+        def __init__(self):
+            self.ws, self.kept, self.last = [Value(1.0)], [], None
+            with tg.no_grad():
+                self.b = Value(2.0) / 2
+
+        def forward(self, x):
+            self.last = self.ws[0] * x + self.b
+            self.kept.append(self.last)
+            return self.last
+
+    net = Net()
+    with tg.no_grad():
+        net.ws[0] = net.ws[0] - 0.5
+        net.output = net(3.0)
+    assert [name for name, _ in net.named_parameters()] == ["ws.0", "b"]

@@ -6,25 +6,27 @@ from the bottom by 1 - r*c. Every prediction here follows from that.
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from ..engine import (
     Value,
     between,
-    differentiate,
+    complaints,
     gradients,
     leaving,
     raw,
+    recording,
     require_values,
-    seed_for,
+    setting,
     youngest_first,
 )
 from ..notation import Table
+from ..ops import Array, shapes
+from ..transforms import jacobian_rows
 from ..trees import flatten
 
-MAX_WEIGHTS = 2000  # the Hessian takes one backward pass, and one row, for each weight
+MAX_WEIGHTS = 2000  # the Hessian has a row and a column for each weight
 
 VERDICTS = {
     "bowl": "A bowl: it curves up in every direction.",
@@ -54,10 +56,11 @@ class Curvature(Table):
     'saddle'
     """
 
-    def __init__(self, hessian: Any, gradient: Any, names: list[str], rounding: float) -> None:
+    def __init__(
+        self, hessian: Array, units: Array, gradient: Array, names: list[str], rounding: float
+    ) -> None:
         self.hessian, self.names = hessian, names
-        values, self._directions = np.linalg.eigh(hessian)
-        values[np.abs(values) <= rounding * np.abs(values).max()] = 0
+        values, self._directions = _eigen(hessian, units, rounding)
         self.eigenvalues = values
         low, high = float(values[0]), float(values[-1])
         if high > 0:
@@ -91,7 +94,7 @@ class Curvature(Table):
         removed = float(np.minimum(moves, 2 - moves).min())  # the least share of error, per step
         return 1 if removed >= 1 else math.ceil(math.log(shrink) / -math.log1p(-removed))
 
-    def _in_words(self, direction: Any) -> str:
+    def _in_words(self, direction: Array) -> str:
         """The weights that matter most in a direction, as in "chips against ketchup"."""
         large = np.flatnonzero(abs(direction) >= 0.4 * abs(direction).max())
         shown = sorted(sorted(large, key=lambda i: -abs(direction[i]))[:4])
@@ -124,7 +127,7 @@ class Curvature(Table):
         return [VERDICTS["gutter" if self.shape == "trough" and self._slopes else self.shape]]
 
 
-def curvature(error: Value, weights: Any, names: Sequence[str] | None = None) -> Curvature:
+def curvature(error: Value, weights: object, names: Sequence[str] | None = None) -> Curvature:
     """Predict plain gradient descent on an error, from its Hessian for one Value or a list.
 
     The predictions are exact where the error is quadratic, as a linear neuron's is, and
@@ -163,9 +166,7 @@ def curvature(error: Value, weights: Any, names: Sequence[str] | None = None) ->
     if youngest_first(error).keys().isdisjoint(leaves):
         raise ValueError("the error was not computed from these weights: compute it again")
 
-    slopes = gradients(error, leaves)
-    gradient = np.concatenate([np.ravel(raw(g)) for g in slopes])
-    hessian = np.concatenate([_hessian_rows(g, leaves) for g in slopes])
+    gradient, hessian = _derivatives(error, leaves)
     if not (np.isfinite(hessian).all() and np.isfinite(gradient).all()):
         raise ValueError(
             "the error's derivatives are NaN or infinite here, so it has no curvature: if "
@@ -173,20 +174,52 @@ def curvature(error: Value, weights: Any, names: Sequence[str] | None = None) ->
         )
     # Rounding leaves a true zero a little off, so the last quarter of the digits is not trusted.
     rounding = max(float(np.finfo(x.dtype).eps) for x in (error, *leaves)) ** 0.75
-    return Curvature((hessian + hessian.T) / 2, gradient, names, rounding)
+    own, largest = abs(hessian.diagonal()), abs(hessian).max() or 1.0
+    if ((own > 0) & (own < rounding * largest)).any():
+        # A weight in tiny units, or only rounding error? The error would not come out twice alike.
+        again = abs(_derivatives(error, leaves, 0.7)[1].diagonal())
+        own = np.where(abs(own - again) < own / 1000, own, 0)
+    return Curvature(hessian, np.sqrt(np.where(own, own, largest)), gradient, names, rounding)
 
 
-def _hessian_rows(slope: Value, leaves: list[Value]) -> Any:
-    """The gradient of each entry of a gradient, by one backward pass each."""
-    order = between(youngest_first(slope), leaves)
-    rows = np.zeros((slope.size, sum(w.size for w in leaves)))
-    for i in range(slope.size):
-        seed = seed_for(slope, np.eye(1, slope.size, i).reshape(slope.shape))
-        grads = differentiate(order, seed, leaves)
-        rows[i] = np.concatenate([np.ravel(grads.get(w, np.zeros(w.size))) for w in leaves])
-        if not np.isfinite(rows[i]).all():  # one warning is enough
-            break
-    return rows
+def _derivatives(error: Value, leaves: list[Value], seed: float = 1.0) -> tuple[Array, Array]:
+    """The gradient and the Hessian, over all the weights in one row."""
+    with setting(recording, True):
+        slopes = gradients(error, leaves, np.full(error.shape, seed) if seed != 1 else None)
+        gradient = shapes.concatenate(0, *(g.ravel() for g in slopes))
+    order = between(youngest_first(gradient), [*leaves]) or {gradient: None}
+    with setting(complaints, []):  # the caller reports a NaN, once
+        blocks = jacobian_rows(gradient, order, leaves)
+    hessian = np.hstack([block.reshape(gradient.size, -1) for block in blocks], dtype=float)
+    return raw(gradient) / seed, (hessian + hessian.T) / (2 * seed)
+
+
+def _eigen(hessian: Array, units: Array, rounding: float) -> tuple[Array, Array]:
+    """The eigenvalues and eigenvectors, with 0 for each curvature that is only rounding error.
+
+    Small beside the largest is not enough for that: measure one input in millimetres, and every
+    other curvature is. So they are judged in `units` that give each weight a curvature of 1.
+    """
+
+    def without_noise(values: Array) -> Array:
+        return np.where(abs(values) > rounding * abs(values).max(), values, 0)
+
+    values, directions = np.linalg.eigh(hessian)
+    plain, scaled = without_noise(values), hessian / units / units[:, None]
+    if plain.all() or abs(scaled).max() > 2:  # the second is a saddle in any units
+        return plain, directions
+    bends, axes = np.linalg.eigh(scaled)
+    bends = without_noise(bends)
+    rank = np.count_nonzero(bends)
+    if rank <= np.count_nonzero(plain):
+        return plain, directions
+    if bends.min() < 0 < bends.max():
+        values[np.argsort(-abs(values))[rank:]] = 0
+        return values, directions
+    # The Hessian is R.T @ R, and R's singular values keep twice the digits of its eigenvalues.
+    _, roots, rows = np.linalg.svd(np.sqrt(abs(bends))[:, None] * axes.T * units)
+    values = np.where(np.arange(len(roots)) < rank, np.sign(bends.sum()) * roots**2, 0)
+    return np.sort(values), rows[np.argsort(values)].T
 
 
 def _entry_names(leaves: list[Value]) -> list[str]:
@@ -197,6 +230,6 @@ def _entry_names(leaves: list[Value]) -> list[str]:
     return names
 
 
-def _signed(direction: Any) -> Any:
+def _signed(direction: Array) -> Array:
     """Of an eigenvector's two signs, the one that makes its first large entry positive."""
     return direction * np.sign(direction[abs(direction) >= 0.4 * abs(direction).max()][0])

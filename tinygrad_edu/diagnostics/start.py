@@ -1,13 +1,13 @@
 """Whether a network's starting weights let the signal through, forwards and backwards."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ..engine import gradients, raw
 from ..nn import Module
 from ..notation import Table
+from ..ops import Array
 from .probe import Use, probe
 
 # Beyond these, the slope is under 7% of its peak. tanh is a sigmoid squeezed to half the width.
@@ -18,7 +18,9 @@ FLAT_BEYOND = {"sigmoid": 4, "tanh": 2}
 class Layer:
     """One row of an `InitReport`."""
 
-    size: tuple[int, int]  # inputs and units
+    size: tuple[
+        int, int
+    ]  # inputs and units; for a convolution, one filter's weights and the filters
     activation: str
     predicted: float  # Var z = n E[w^2] E[x^2] + Var b, if the weights are random about zero
     measured: float  # Var z, over all cases and units
@@ -32,7 +34,7 @@ class Layer:
 
 @dataclass(frozen=True, repr=False)
 class InitReport(Table):
-    """What `init_report` found: a row in `layers` for each Linear layer, and a `verdict`.
+    """What `init_report` found: a row in `layers` for each layer, and a `verdict`.
 
     >>> from tinygrad_edu import nn
     >>> report = init_report(nn.MLP([4, 3, 2], rng=0), np.eye(4))
@@ -77,7 +79,7 @@ class InitReport(Table):
         return notes or ["Healthy: the signal reaches the output, and the gradient every layer."]
 
 
-def init_report(model: Module, inputs: Any) -> InitReport:
+def init_report(model: Module, inputs: object) -> InitReport:
     """Run a batch through a model, and say by layer whether its weights are a good start.
 
     No targets are needed: the gradient sent back from the output is unit-normal noise, the same
@@ -102,11 +104,14 @@ def init_report(model: Module, inputs: Any) -> InitReport:
 
 
 @np.errstate(all="ignore")  # an overflow is a finding, not an accident
-def _measure(use: Use, slope: Any, is_last: bool) -> Layer:
+def _measure(use: Use, slope: Array, is_last: bool) -> Layer:
     w, x = raw(use.layer.weight).astype(float), raw(use.x).astype(float)
-    units, n = w.shape
+    channels = -3 if w.ndim == 4 else -1  # a filter is a unit, and each of its places a case
+    units, n = (w := w.reshape(len(w), -1)).shape
     b = np.zeros(units) if use.layer.bias is None else raw(use.layer.bias)
-    z, slope = (a.reshape(-1, units).astype(float) for a in (raw(use.z), slope))
+    z, slope = (
+        np.moveaxis(a, channels, -1).reshape(-1, units).astype(float) for a in (raw(use.z), slope)
+    )
     gain, power = n * np.mean(w**2), np.mean(x**2)
     variance, gradient = float(z.var()), float(np.sqrt(np.mean(slope**2)))
     saturated = float(np.mean(abs(z) > FLAT_BEYOND.get(use.activation, np.inf)))

@@ -1,25 +1,25 @@
 """Activation functions as layers. A Value gives a Value, and a plain array a plain array."""
 
-from typing import Any
-
 import numpy as np
 
+from ..engine import Value
+from ..ops import elementwise
 from .module import Module
-from .operands import as_float_value, like_inputs
+from .operands import Data, as_float_value, like_inputs
 
 
 class Activation(Module):
     """A layer with no parameters. A subclass gives its `function` of a Value."""
 
-    def __init__(self, *inputs: Any) -> None:
+    def __init__(self, *inputs: object) -> None:
         if inputs:
             name = type(self).__name__
             raise TypeError(f"{name} is a layer, to be made and then called: nn.{name}()(z)")
 
-    def function(self, z: Any) -> Any:
+    def function(self, z: Value) -> Value:
         raise NotImplementedError
 
-    def forward(self, z: Any) -> Any:
+    def forward(self, z: Data) -> Value:
         return like_inputs(self.function(as_float_value(z)), z)
 
     def __repr__(self) -> str:
@@ -34,7 +34,7 @@ class Sigmoid(Activation):
     array([0. , 0.5, 1. ])
     """
 
-    def function(self, z: Any) -> Any:
+    def function(self, z: Value) -> Value:
         return z.sigmoid()
 
 
@@ -45,7 +45,7 @@ class Tanh(Activation):
     array([-1.,  0.,  1.])
     """
 
-    def function(self, z: Any) -> Any:
+    def function(self, z: Value) -> Value:
         return z.tanh()
 
 
@@ -56,7 +56,7 @@ class ReLU(Activation):
     array([0., 0., 3.])
     """
 
-    def function(self, z: Any) -> Any:
+    def function(self, z: Value) -> Value:
         return z.relu()
 
 
@@ -70,8 +70,8 @@ class LeakyReLU(Activation):
     def __init__(self, negative_slope: float = 0.01) -> None:
         self.negative_slope = float(negative_slope)
 
-    def function(self, z: Any) -> Any:
-        return np.where(z > 0, z, self.negative_slope * z)
+    def function(self, z: Value) -> Value:
+        return elementwise.where(z > 0, z, self.negative_slope * z)
 
 
 class Softplus(Activation):
@@ -81,7 +81,7 @@ class Softplus(Activation):
     array([  0., 800.])
     """
 
-    def function(self, z: Any) -> Any:
+    def function(self, z: Value) -> Value:
         return z.softplus()
 
 
@@ -97,5 +97,5 @@ class Softmax(Activation):
             raise TypeError("Softmax takes an axis, and is then called: nn.Softmax(dim=-1)(z)")
         self.dim = int(dim)
 
-    def function(self, z: Any) -> Any:
+    def function(self, z: Value) -> Value:
         return z.softmax(self.dim)

@@ -7,6 +7,7 @@ each window's dot product with each filter, and pooling takes each window's maxi
 import math
 from collections.abc import Sequence
 from functools import partial
+from typing import Any, cast
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -15,7 +16,7 @@ from numpy.typing import DTypeLike
 from ..engine import Value, as_value
 from ..init import Seed, shape_for, xavier_uniform
 from ..numpy_api import composed, sliding
-from ..ops import Function, Shape, linalg, reductions, shapes
+from ..ops import Function, Operand, Shape, linalg, reductions, shapes
 from .layers import Weighted
 from .module import Module
 from .operands import Data, as_float_value, like_inputs, no_wider
@@ -120,7 +121,7 @@ def _windows(
     x: Value, sizes: Shape, steps: Shape, margins: list[Shape], fill: float, what: str
 ) -> Value:
     """The windows of a padded image, shaped (..., rows of windows, columns of windows, *sizes)."""
-    padded = sliding.pad_with(fill, x, [(0, 0)] * (x.ndim - 2) + [*margins])
+    padded = sliding.pad_with(fill, cast(Operand, x), [(0, 0)] * (x.ndim - 2) + [*margins])
     if any(size > n for size, n in zip(sizes, padded.shape[-2:])):
         raise ValueError(
             f"the {what} covers {sizes} pixels, but an input of shape {x.shape} has only "
@@ -130,7 +131,7 @@ def _windows(
 
 
 def _pair(name: str, given: Size | str, least: int = 1) -> Shape:
-    both = [*given] if isinstance(given, tuple | list | np.ndarray) else [given]
+    both: list[Any] = [*given] if isinstance(given, tuple | list | np.ndarray) else [given]
     if len(both) not in (1, 2) or not all(
         isinstance(n, int | np.integer) and n >= least for n in both
     ):
@@ -158,7 +159,7 @@ def _unusual(**settings: tuple[object, object]) -> dict[str, object]:
     return {
         name: given
         for name, (given, usual) in settings.items()
-        if given is not usual and not np.array_equal(given, (usual, usual))
+        if type(given) is np.ndarray or given not in (usual, (usual, usual))
     }
 
 

@@ -94,6 +94,8 @@ class Sequential(Module):
     (3,)
     """
 
+    _numbers: tuple[int, ...] = ()
+
     def __init__(self, *layers: Function) -> None:
         for layer in layers:
             if isinstance(layer, type):
@@ -105,7 +107,7 @@ class Sequential(Module):
                 )
         self.layers = list(layers)
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: Data) -> Any:
         depth = 0
         for layer in self.layers:
             x = layer(x)
@@ -116,13 +118,20 @@ class Sequential(Module):
 
     def _members(self) -> dict[str, Any]:
         others = {name: x for name, x in vars(self).items() if name != "layers"}
-        return {str(i): layer for i, layer in enumerate(vars(self).get("layers", []))} | others
+        layers = vars(self).get("layers", [])
+        return {str(self._number(i)): layer for i, layer in enumerate(layers)} | others
+
+    def _number(self, i: int) -> int:
+        """What the layer at this position is called. In a slice, it is what the whole calls it."""
+        kept = self._numbers
+        return kept[i] if i < len(kept) else max(kept, default=-1) + 1 + i - len(kept)
 
     def __getitem__(self, key: int | slice) -> Any:
         if not isinstance(key, slice):
             return self.layers[key]
         part = Sequential()
-        part.layers.extend(self.layers[key])  # added afterwards, so that they keep their numbers
+        part.layers.extend(self.layers[key])  # added afterwards, so that they keep their labels
+        part._numbers = tuple(map(self._number, range(len(self))[key]))
         return part
 
     def __iter__(self) -> Iterator[Function]:

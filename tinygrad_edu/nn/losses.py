@@ -4,16 +4,14 @@ None of them broadcasts: a column of outputs against a row of targets is an erro
 plain subtraction would pair every output with every target.
 """
 
-from typing import Any
-
 import numpy as np
 
 from ..engine import Value, as_value, raw, tracing, warn
-from ..ops import Op, elementwise, reductions
-from .operands import as_float_value, like_inputs, no_wider
+from ..ops import Function, Op, elementwise, reductions
+from .operands import Data, as_float_value, like_inputs, no_wider
 
 
-def mse_loss(output: Any, target: Any, reduction: str = "mean") -> Any:
+def mse_loss(output: Data, target: Data, reduction: str = "mean") -> Value:
     """Squared error. The lecture's E is `mse_loss(y, t, reduction="sum") / 2`.
 
     >>> print(mse_loss([1, 2], [1, 5]), mse_loss([1, 2], [1, 5], reduction="sum") / 2)
@@ -23,7 +21,7 @@ def mse_loss(output: Any, target: Any, reduction: str = "mean") -> Any:
     return like_inputs(_reduce((t - y) ** 2, reduction), output, target)
 
 
-def binary_cross_entropy_with_logits(logits: Any, target: Any, reduction: str = "mean") -> Any:
+def binary_cross_entropy_with_logits(logits: Data, target: Data, reduction: str = "mean") -> Value:
     """The logistic loss, -t log y - (1 - t) log(1 - y) for y = sigmoid(z), taken from z itself.
 
     Targets lie between 0 and 1. The slope of each term is y - t.
@@ -41,7 +39,7 @@ def binary_cross_entropy_with_logits(logits: Any, target: Any, reduction: str = 
     return like_inputs(_reduce(z.softplus() - t * z, reduction), logits, target)
 
 
-def cross_entropy(logits: Any, target: Any, reduction: str = "mean") -> Any:
+def cross_entropy(logits: Data, target: Data, reduction: str = "mean") -> Value:
     """Softmax cross-entropy, with the classes along the last axis of the logits.
 
     The target is one class number for each case, or probabilities shaped like the logits.
@@ -75,7 +73,7 @@ def cross_entropy(logits: Any, target: Any, reduction: str = "mean") -> Any:
     return like_inputs(_reduce(losses, reduction), logits, target)
 
 
-def _paired(output: Any, target: Any) -> tuple[Value, Value]:
+def _paired(output: Data, target: Data) -> tuple[Value, Value]:
     y = as_float_value(output)
     t = no_wider(target, y.dtype)
     if y.shape != t.shape:
@@ -97,7 +95,7 @@ def _class_numbers(labels: Value) -> Value:
     return labels if labels.dtype.kind in "iu" else labels.astype(np.int64)
 
 
-def _require(target: Value, is_valid: Any, rule: str) -> Any:
+def _require(target: Value, is_valid: Function, rule: str) -> Value:
     """The target, once its numbers have passed a test."""
     numbers = raw(target)
     valid = is_valid(numbers)
@@ -117,7 +115,7 @@ def _warn_if_squashed(logits: Value, squash: Op) -> None:
         )
 
 
-def _reduce(losses: Any, reduction: str) -> Any:
+def _reduce(losses: Value, reduction: str) -> Value:
     if reduction == "none":
         return losses
     if reduction == "sum":

@@ -7,14 +7,29 @@ from collections.abc import Iterator, Mapping
 from textwrap import indent
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from ..data import as_array
-from ..engine import Value, leaving, raw, warn, youngest_first
+from ..engine import (
+    Unrecorded,
+    Value,
+    as_value,
+    between,
+    by_age,
+    leaving,
+    raw,
+    reachable,
+    warn,
+)
 from ..naming import Standard
+from ..ops import Array
+from .members import NUMBERS, Holder, locate, once, parts_of, put, stage, walk
 
 SYMBOLS = {"weight": "W", "bias": "b"}  # what textbooks call these attributes
 
 
-class Module:
+class Module(Holder):
     """The base of every layer and model. Subclass it and write `forward`.
 
     Its parameters are the leaf Values in its attributes, however deep in other modules, lists and
@@ -30,15 +45,15 @@ class Module:
     Value(11.5)
     """
 
+    _learnt: tuple[str, ...] = ()  # the attributes that were given parameters
+    _cached: tuple[str, ...] = ()  # those that did not exist until `forward` set them
+
     def forward(self, *inputs: Any, **options: Any) -> Any:
         """The module's function. Run it by calling the module: `model(x)`."""
         raise NotImplementedError(f"{type(self).__name__} needs a method forward(self, x)")
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
         return self.forward(*inputs, **options)
-
-    def _members(self) -> dict[str, Any]:
-        return vars(self)
 
     def named_modules(self) -> list[tuple[str, Module]]:
         """This module and all those inside it, each once, with the path to it.
@@ -47,7 +62,7 @@ class Module:
         >>> [name for name, _ in nn.MLP([2, 3, 1]).named_modules()]
         ['', '0', '1', '2']
         """
-        return _once([(name, x) for name, x in _walk(self) if isinstance(x, Module)])
+        return once([(name, x) for name, x in walk(self) if isinstance(x, Module)])
 
     def named_parameters(self) -> list[tuple[str, Value]]:
         """Each parameter, with the path to it. A shared one appears once.
@@ -56,7 +71,7 @@ class Module:
         >>> [(name, p.label) for name, p in nn.MLP([2, 3, 1]).named_parameters()]
         [('0.weight', 'W1'), ('0.bias', 'b1'), ('2.weight', 'W2'), ('2.bias', 'b2')]
         """
-        return _once(self._leaves())
+        return once([*self._contents()[0].items()])
 
     def parameters(self) -> list[Value]:
         """The Values to be learnt, for an optimiser or for `gradients`.
@@ -67,18 +82,29 @@ class Module:
         """
         return [p for _, p in self.named_parameters()]
 
-    def _leaves(self) -> list[tuple[str, Value]]:
-        values = [(name, x) for name, x in _walk(self) if isinstance(x, Value) and x.differentiable]
-        leaves = [(name, x) for name, x in values if x.call is None]
-        for name, x in values:
-            # An activation kept for a look is computed from parameters. A scaled weight is not.
-            if x.call is not None and {p for _, p in leaves}.isdisjoint(youngest_first(x)):
+    def _contents(self) -> tuple[dict[str, Value], dict[str, Any]]:
+        """By path: the parameters, and the other numbers that a saved model needs."""
+        leaves: dict[str, Value] = {}
+        results: dict[Value, str] = {}
+        others = {}
+        for owner, attribute, path, x in _numbers_in(self):
+            if isinstance(x, Value) and x.differentiable and x.op:
+                results[x] = path
+            elif _is_leaf(x) and (type(x) is not Unrecorded or attribute in owner._learnt):
+                leaves[path] = x
+            elif attribute not in owner._cached and not x.dtype.hasobject:
+                others[path] = x
+        # An activation kept for a look is computed from parameters. A scaled weight is not.
+        order = dict.fromkeys(sorted(reachable(results), key=by_age, reverse=True))
+        activations = between(order, leaves.values())
+        for x, path in results.items():
+            if x not in activations:
                 warn(
-                    f"{name!r} is computed from another Value, so it is not a parameter and will "
+                    f"{path!r} is computed from another Value, so it is not a parameter and will "
                     "not be learnt. Do the arithmetic first: Value(0.1 * a), not 0.1 * Value(a)",
                     UserWarning,
                 )
-        return leaves
+        return leaves, others
 
     def zero_grad(self) -> None:
         """Clear every parameter's `.grad`.
@@ -93,9 +119,11 @@ class Module:
         for p in self.parameters():
             p.grad = None
 
-    def state_dict(self) -> dict[str, Any]:
-        """A copy of the parameters as plain arrays, with PyTorch's keys and layout.
+    def state_dict(self) -> dict[str, Array]:
+        """A copy of the model's numbers as plain arrays, with PyTorch's keys and layout.
 
+        Beside the parameters it has any plain arrays, NumPy scalars and detached Values, such as
+        a mean to centre by, except in attributes that did not exist until `forward` set them.
         Store it with `np.savez(path, **model.state_dict())`.
 
         >>> from tinygrad_edu import nn
@@ -103,10 +131,13 @@ class Module:
         array([0., 0.])
         """
         leaving(None, "state_dict()", "call it outside")
-        return {name: raw(p)[...].copy() for name, p in self._leaves()}
+        leaves, others = self._contents()
+        return {name: np.array(raw(x), order="C") for name, x in (leaves | others).items()}
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Set the parameters from a `state_dict` or from `np.load(path)`: all of them, or none.
+    def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
+        """Set the model's numbers from a `state_dict` or from `np.load(path)`: all, or none.
+
+        Every parameter must be there. Other arrays may be left out, and may go where None is now.
 
         >>> from tinygrad_edu import nn
         >>> layer = nn.Linear(2, 1)
@@ -119,10 +150,11 @@ class Module:
                 f"load_state_dict takes a dict of arrays, not a {type(state).__name__}: pass "
                 "other.state_dict(), or np.load(path)"
             )
-        leaves = dict(self._leaves())
+        leaves, _ = self._contents()
         faults = [f"{key!r} is missing" for key in leaves if key not in state]
-        faults += [f"{key!r} is not in this model" for key in state if key not in leaves]
-        loaded: dict[Value, Any] = {}
+        others = {key: np.array(raw(state[key])) for key in state if key not in leaves}
+        faults += [f"{key!r} is not in this model" for key in others if not self._has_room(key)]
+        loaded: dict[Value, Array] = {}
         for key, p in leaves.items():
             if key not in state:
                 continue
@@ -141,13 +173,41 @@ class Module:
             )
         for p, array in loaded.items():
             p.data = array
+        for key, array in others.items():
+            steps, there, left = locate(self, key)
+            x = as_value(array).detach() if isinstance(there, Value) else array[()]
+            put(self, steps + left, x)
 
-    def __setattr__(self, name: str, x: Any) -> None:
+    def _has_room(self, key: str) -> bool:
+        """Whether an array that is no parameter of this model has a place in it."""
+        _, there, left = locate(self, str(key))
+        if not left and isinstance(there, NUMBERS):
+            return True
+        if str(key).rpartition(".")[2] in SYMBOLS:  # of a layer that this model was built without
+            return False
+        if not left:
+            return isinstance(there, int | float | list | tuple | None) and not parts_of(there)
+        if isinstance(there, list | tuple) and not left[0].isdecimal():
+            return False
+        learns = any(isinstance(x, Module) or _is_leaf(x) for _, x in walk(there))
+        return isinstance(there, dict | list | tuple | None) and not learns
+
+    def __setattr__(self, name: str, x: object) -> None:
+        parts = [*walk(x, SYMBOLS.get(name, name))]
+        leaves = [part for _, part in parts if _is_leaf(part)]
+        if name not in vars(self) and stage() == "forward":
+            vars(self)["_cached"] = (*self._cached, name)
+        # A result from no_grad is a leaf too. It is a parameter in the place of one, or in
+        # __init__. Anywhere else it is an activation that was kept for a look.
+        if name not in self._learnt and any(
+            type(leaf) is not Unrecorded or stage() == "__init__" for leaf in leaves
+        ):
+            vars(self)["_learnt"] = (*self._learnt, name)
         super().__setattr__(name, x)
-        for path, part in _walk(x, SYMBOLS.get(name, name)):
-            if isinstance(part, Value) and part.call is None and not part.label:
+        for path, part in parts:
+            if isinstance(part, Value) and not part.op and not part.label:
                 part.label = Standard(path.replace(".", "_"))
-        if any(isinstance(part, Module) for _, part in _walk(x)):
+        if any(isinstance(part, Module) for _, part in parts):
             self._number_layers()
 
     def _number_layers(self) -> None:
@@ -168,22 +228,18 @@ class Module:
         return type(self).__name__ + (f"({indent(inside, '  ')}\n)" if inside else "()")
 
 
-def _walk(x: Any, path: str = "", above: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
-    """The modules and Values at or inside x, each with its dotted path."""
-    if id(x) in above:  # a child may point back to its parent
-        return
-    if isinstance(x, Module | Value):
-        yield path, x
-    if isinstance(x, Module):
-        x, above = x._members(), (*above, id(x))
-    if isinstance(x, dict | list | tuple):
-        for key, part in x.items() if isinstance(x, dict) else enumerate(x):
-            if isinstance(part, Module | Value | dict | list | tuple):
-                yield from _walk(part, f"{path}.{key}" if path else str(key), above)
+def _is_leaf(x: object) -> bool:
+    return isinstance(x, Value) and x.differentiable and not x.op
 
 
-def _once(named: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
-    first: dict[int, tuple[str, Any]] = {}
-    for name, x in named:
-        first.setdefault(id(x), (name, x))
-    return list(first.values())
+def _numbers_in(model: Module) -> Iterator[tuple[Module, str, str, Any]]:
+    """Each Value and array, after its module, the attribute that it is in, and its path."""
+    owners = {}
+    for path, x in walk(model):
+        if isinstance(x, Module):
+            owners[path] = x
+            continue
+        prefix = path
+        while prefix not in owners:
+            prefix = prefix.rpartition(".")[0]
+        yield owners[prefix], path[len(prefix) :].lstrip(".").partition(".")[0], path, x

@@ -5,14 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import ArrayLike
 
-from ..ops import linalg, reductions, shapes
+from ..ops import Function, Operand, linalg, reductions, shapes
 from .reducing import axes, total
-from .registry import implements, operand, refuse
-from .reshaping import moveaxis, ravel, transpose
+from .refusals import refuse
+from .registry import Ints, implements, operand
+from .reshaping import floats, moveaxis, ravel, reshape, transpose
 
 
-def matmul(a: Any, b: Any) -> Any:
+def matmul(a: ArrayLike, b: ArrayLike) -> Operand:
     # A list or a data frame goes in as it is, so that the graph can find its label.
     left = a.shape if hasattr(a, "shape") else operand(a).shape
     right = b.shape if hasattr(b, "shape") else operand(b).shape
@@ -29,29 +31,47 @@ def matmul(a: Any, b: Any) -> Any:
 
 
 @implements(np.dot)
-def dot(a: Any, b: Any) -> Any:
-    if np.ndim(a) == 0 or np.ndim(b) == 0:
-        return a * b
+def dot(a: ArrayLike, b: ArrayLike, out: None = None) -> Operand:
+    refuse("dot", out=out)
+    if np.ndim(a) == 0 or np.ndim(b) == 0:  # here, unlike in a * b, a Python float is a float64
+        return operand(a) * operand(b)
     return matmul(a, b) if np.ndim(b) <= 2 else tensordot(a, b, (-1, -2))
 
 
 @implements(np.vdot)
-def vdot(a: Any, b: Any) -> Any:
+def vdot(a: ArrayLike, b: ArrayLike) -> Operand:
     return matmul(ravel(operand(a)), ravel(operand(b)))
 
 
+@implements(np.linalg.vecdot, several=True)
+def vecdot(x1: ArrayLike, x2: ArrayLike, *, axis: int = -1) -> Operand:
+    a, b = (moveaxis(operand(x), axis, -1) for x in (x1, x2))
+    if a.shape[-1] != b.shape[-1]:
+        raise ValueError(f"vecdot needs vectors of one length, not {a.shape[-1]} and {b.shape[-1]}")
+    return total(a * b, -1)
+
+
+@implements(np.kron, several=True)
+def kron(a: ArrayLike, b: ArrayLike) -> Operand:
+    a, b = operand(a), operand(b)
+    left, right = ((1,) * (max(a.ndim, b.ndim) - x.ndim) + x.shape for x in (a, b))
+    a = reshape(a, [n for length in left for n in (length, 1)])
+    b = reshape(b, [n for length in right for n in (1, length)])
+    return reshape(a * b, [m * n for m, n in zip(left, right)])
+
+
 @implements(np.inner)
-def inner(a: Any, b: Any) -> Any:
+def inner(a: ArrayLike, b: ArrayLike) -> Operand:
     return dot(a, b) if np.ndim(a) == 0 or np.ndim(b) <= 1 else tensordot(a, b, (-1, -1))
 
 
 @implements(np.outer)
-def outer(a: Any, b: Any) -> Any:
+def outer(a: ArrayLike, b: ArrayLike) -> Operand:
     return linalg.outer(*(x if x.ndim == 1 else ravel(x) for x in (operand(a), operand(b))))
 
 
 @implements(np.tensordot)
-def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
+def tensordot(a: ArrayLike, b: ArrayLike, axes: int | tuple[Ints, Ints] = 2) -> Operand:
     a, b = operand(a), operand(b)
     ours, theirs = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
     ours, theirs = normalize_axis_tuple(ours, a.ndim), normalize_axis_tuple(theirs, b.ndim)
@@ -64,7 +84,7 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     return linalg.einsum(a, b, f"{left},{''.join(right)}->{''.join(free)}")
 
 
-def _parse_einsum(given: tuple[Any, ...]) -> tuple[list[Any], list[str], str]:
+def _parse_einsum(given: tuple[Any, ...]) -> tuple[list[Operand], list[str], str]:
     """The operands, each one's letters and the result's letters, with any `...` spelt out."""
     if not isinstance(given[0], str):  # einsum(a, [0, 1], b, [1, 2], [0, 2])
         lists = [*given[1::2], *given[len(given) // 2 * 2 :]]
@@ -84,7 +104,7 @@ def _parse_einsum(given: tuple[Any, ...]) -> tuple[list[Any], list[str], str]:
     return operands, words, result.replace("...", dots)
 
 
-def _prepare(x: Any, word: str, needed: str, lengths: dict[str, int]) -> tuple[Any, str]:
+def _prepare(x: Operand, word: str, needed: str, lengths: dict[str, int]) -> tuple[Operand, str]:
     """Do what concerns one operand alone: diagonals, broadcasting, sums over its own letters."""
     for c in dict.fromkeys(word):
         while word.count(c) > 1:
@@ -101,7 +121,7 @@ def _prepare(x: Any, word: str, needed: str, lengths: dict[str, int]) -> tuple[A
 
 
 @implements(np.einsum, several=True)
-def einsum(*given: Any, optimize: Any = False) -> Any:
+def einsum(*given: object, optimize: object = False) -> Operand:
     operands, words, result = _parse_einsum(given)
     lengths: dict[str, int] = {}
     for x, word in zip(operands, words):
@@ -121,7 +141,7 @@ def einsum(*given: Any, optimize: Any = False) -> Any:
 
 
 @implements(np.diagonal, several=True)
-def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+def diagonal(a: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Operand:
     a = moveaxis(a, (axis1, axis2), (-2, -1))
     row, column = max(-offset, 0), max(offset, 0)
     steps = np.arange(min(a.shape[-2] - row, a.shape[-1] - column))
@@ -129,12 +149,12 @@ def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
 
 
 @implements(np.trace, several=True)
-def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+def trace(a: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Operand:
     return total(diagonal(a, offset, axis1, axis2), -1)
 
 
 @implements(np.diag, several=True)
-def diag(v: Any, k: int = 0) -> Any:
+def diag(v: Operand, k: int = 0) -> Operand:
     if v.ndim == 2:
         return diagonal(v, k)
     if v.ndim != 1:
@@ -144,14 +164,14 @@ def diag(v: Any, k: int = 0) -> Any:
 
 
 @implements(np.linalg.norm, several=True)
-def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+def norm(x: Operand, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Operand:
     np.linalg.norm(np.ones((1,) * x.ndim), ord, axis)  # raises for a bad ord or axis
-    x = x if x.dtype.kind == "f" else x.astype(float)
+    x = floats(x)
     over = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
     if ord in (None, "fro", "f") or (ord == 2 and len(over) == 1):
         return reductions.norm(x, axes(x, axis), bool(keepdims))
     largest = np.max if x.size else np.sum  # the largest of no magnitudes at all is 0
-    extreme: Any = largest if ord != "nuc" and ord > 0 else np.min
+    extreme: Function = largest if ord != "nuc" and ord > 0 else np.min
     if len(over) == 2:  # the largest or smallest sum down a column (ord 1) or along a row (inf)
         refuse("linalg.norm of a matrix", ord=ord if ord in (2, -2, "nuc") else None)
         sums = total(abs(x), over[abs(ord) != 1], keepdims=True)
@@ -166,16 +186,22 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
 
 
 @implements(np.linalg.solve)
-def solve(a: Any, b: Any) -> Any:
+def solve(a: ArrayLike, b: ArrayLike) -> Operand:
     a, b = operand(a), operand(b)
     return linalg.solve(a, b[:, None])[..., 0] if b.ndim == 1 and a.ndim > 2 else linalg.solve(a, b)
 
 
+@implements(np.linalg.cholesky)
+def cholesky(a: Operand, *, upper: bool = False) -> Operand:
+    return linalg.cholesky(a.mT).mT if upper else linalg.cholesky(a)
+
+
 class SignAndLog(NamedTuple):
-    sign: Any
-    logabsdet: Any
+    sign: Operand
+    logabsdet: Operand
 
 
 implements(np.linalg.inv)(lambda a: linalg.inv(a))
+implements(np.linalg.pinv)(lambda a: linalg.pinv(a))
 implements(np.linalg.det)(lambda a: linalg.det(a))
 implements(np.linalg.slogdet)(lambda a: SignAndLog(linalg.det_sign(a), linalg.logabsdet(a)))

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from ..ops import Array, Op, Shape, Tensor, elementwise, reductions, shapes
+from ..ops import Array, Function, Op, Shape, Tensor, elementwise, reductions, shapes
 from . import dispatch, linalg, reducing, reshaping
+from .editing import At
+from .refusals import instead_of_an_array
+from .registry import Ints
 
-Method = Callable[..., Any]
 
-
-def _reflected(op: Op) -> Method:
+def _reflected(op: Op) -> Function:
     return lambda self, other: self.apply(op, (other, self))
 
 
-def _through(function: Any, swap: bool = False) -> Method:
+def _through(function: np.ufunc, swap: bool = False) -> Function:
     """An operator that means the same as one of NumPy's ufuncs."""
     ours = dispatch.UFUNCS[function]
     if isinstance(ours, Op) and not swap:
@@ -25,18 +27,18 @@ def _through(function: Any, swap: bool = False) -> Method:
     return lambda *operands: ours(*(operands[::-1] if swap else operands))
 
 
-def _equality(function: Any) -> Method:
-    def compare(self: Any, other: Any) -> Any:
+def _equality(function: Function) -> Function:
+    def compare(self: Tensor, other: object) -> object:
         comparable = isinstance(other, int | float | list | tuple) or hasattr(other, "__array__")
         return function(self, other) if comparable else NotImplemented
 
     return compare
 
 
-def _method(function: Any) -> Method:
+def _method(function: Function) -> Function:
     """A method that means the same as the NumPy function of that name."""
 
-    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+    def method(self: Tensor, *args: object, **kwargs: object) -> object:
         return dispatch.function(function, (self, *args), kwargs)
 
     method.__doc__ = f"As `np.{function.__name__}`."
@@ -62,7 +64,8 @@ class ArrayMethods(Tensor):
     __rmul__ = _reflected(elementwise.multiply)
     __truediv__, __rtruediv__ = _through(np.divide), _reflected(elementwise.divide)
     __pow__, __rpow__ = _through(np.power), _reflected(elementwise.power)
-    __matmul__, __rmatmul__ = linalg.matmul, _through(np.matmul, swap=True)
+    __matmul__: Function = linalg.matmul
+    __rmatmul__ = _through(np.matmul, swap=True)
     __mod__, __rmod__ = _through(np.remainder), _through(np.remainder, swap=True)
     __floordiv__, __rfloordiv__ = _through(np.floor_divide), _through(np.floor_divide, swap=True)
     __divmod__, __rdivmod__ = _through(np.divmod), _through(np.divmod, swap=True)
@@ -85,6 +88,8 @@ class ArrayMethods(Tensor):
     dot, trace, diagonal = _method(np.dot), _method(np.trace), _method(np.diagonal)
     clip, round, copy = _method(np.clip), _method(np.round), _method(np.copy)
     argmax, argmin, argsort = _method(np.argmax), _method(np.argmin), _method(np.argsort)
+    cumprod, nonzero = _method(np.cumprod), _method(np.nonzero)
+    conj = conjugate = _through(np.conjugate)
     any, all = _method(np.any), _method(np.all)
 
     def current(self) -> Array:
@@ -95,11 +100,11 @@ class ArrayMethods(Tensor):
         """The numbers, for use by `what`; or an error that names it, and gives the way out."""
         raise NotImplementedError
 
-    def answer(self, op: Op, inputs: Sequence[Any], decides: bool = False) -> Any:
+    def answer(self, op: Op, inputs: Sequence[object], decides: bool = False) -> Any:
         """The result of an operation that has no gradient, such as argmax."""
         raise NotImplementedError
 
-    def _apply(self, op: Op, *settings: Any) -> Self:
+    def _apply(self, op: Op, *settings: object) -> Self:
         return self.apply(op, (self, *settings))
 
     def relu(self) -> Self:
@@ -114,29 +119,56 @@ class ArrayMethods(Tensor):
         """log(1 + exp(x)), without overflow."""
         return self._apply(elementwise.softplus)
 
-    def softmax(self, axis: Any = -1) -> Self:
+    def softmax(self, axis: Ints | None = -1) -> Self:
         """exp(x), scaled to sum to 1 along an axis, without overflow."""
         return self._apply(reductions.softmax, reducing.axes(self, axis))
 
-    def log_softmax(self, axis: Any = -1) -> Self:
+    def log_softmax(self, axis: Ints | None = -1) -> Self:
         """The logarithm of `softmax`, without overflow."""
         return self._apply(reductions.log_softmax, reducing.axes(self, axis))
 
-    def logsumexp(self, axis: Any = None, keepdims: bool = False) -> Self:
+    def logsumexp(self, axis: Ints | None = None, keepdims: bool = False) -> Self:
         """log(sum(exp(x))) along an axis, without overflow."""
         return self._apply(reductions.logsumexp, reducing.axes(self, axis), keepdims)
 
-    def reshape(self, *shape: Any, order: str = "C") -> Self:
+    def reshape(self, *shape: Ints, order: str = "C", copy: bool | None = None) -> Self:
         """As `np.reshape`."""
-        return reshaping.reshape(self, shape[0] if len(shape) == 1 else shape, order)
+        return dispatch.function(
+            np.reshape, (self, shape[0] if len(shape) == 1 else shape, order), {}
+        )
 
-    def transpose(self, *axes: Any) -> Self:
+    def transpose(self, *axes: Ints | None) -> Self:
         """As `np.transpose`."""
-        return reshaping.transpose(self, axes[0] if len(axes) == 1 else axes or None)
+        return dispatch.function(
+            np.transpose, (self, axes[0] if len(axes) == 1 else axes or None), {}
+        )
 
-    def astype(self, dtype: Any) -> Self:
+    def astype(
+        self,
+        dtype: DTypeLike,
+        order: str = "K",
+        casting: Any = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> Self:
         """As `np.astype`. The gradient passes between float types, and stops at integers."""
-        return reshaping.astype(self, dtype)
+        np.empty(0, self.dtype).astype(dtype, casting=casting)  # raises if `casting` forbids it
+        return dispatch.function(np.astype, (self, dtype), {})
+
+    @property
+    def at(self) -> At[Self]:
+        """A copy with some entries changed, by `.at[key].set(x)` or `.at[key].add(x)`.
+
+        >>> from tinygrad_edu import Value
+        >>> Value([1.0, 2.0, 3.0]).at[0].set(0).at[[2, 2]].add(10)
+        Value([ 0.,  2., 23.])
+        """
+        return At(self)
+
+    @property
+    def real(self) -> Self:
+        """Itself, as a Value is never complex."""
+        return self
 
     @property
     def T(self) -> Self:
@@ -146,7 +178,7 @@ class ArrayMethods(Tensor):
     @property
     def mT(self) -> Self:
         """The transpose of the last two axes."""
-        return reshaping.swapaxes(self, -1, -2)
+        return self.swapaxes(-1, -2)
 
     @property
     def shape(self) -> Shape:
@@ -172,18 +204,21 @@ class ArrayMethods(Tensor):
     def __iter__(self) -> Iterator[Self]:
         return (self._apply(shapes.index, i) for i in range(len(self)))
 
-    def __getitem__(self, key: Any) -> Self:
+    def __contains__(self, x: object) -> bool:
+        return bool(np.any(self == x))
+
+    def __getitem__(self, key: object) -> Self:
         return self._apply(shapes.index, *reshaping.index_parts(key))
 
-    def __setitem__(self, key: Any, data: Any) -> None:
+    def __setitem__(self, key: object, data: object) -> None:
         raise TypeError(
-            "a Value cannot be changed in place: build a new one with np.where, np.stack or "
-            "np.concatenate, or set a leaf's numbers with x.data[...] = ..."
+            "a Value cannot be changed in place: for x[key] = y write x = x.at[key].set(y), and "
+            "for x[key] += y write x = x.at[key].add(y). To set a leaf's numbers, x.data[key] = y"
         )
 
     # Leaving the graph. Asked for by name it is allowed; done behind the user's back it is not.
 
-    def item(self, *position: Any) -> Any:
+    def item(self, *position: int) -> float:
         """The one number in this Value, as a Python number with no graph."""
         return self.look(".item()", "return the Value, and take the number outside").item(*position)
 
@@ -200,7 +235,7 @@ class ArrayMethods(Tensor):
             )
         return bool(self.any())
 
-    def _plain(self, what: str, way_out: str) -> Any:
+    def _plain(self, what: str, way_out: str) -> Array:
         if self.has_graph:
             raise TypeError(f"{what} would cut it off from its gradient. {way_out}")
         return self.look(what, "keep to NumPy's functions; Value(table)[i] looks up a plain table")
@@ -220,24 +255,31 @@ class ArrayMethods(Tensor):
             self.__float__()  # math.sin(x) and its like also arrive here
         return self._plain("using a Value as an index", "").__index__()
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
-        way_out = (
-            "Use np.stack([x, y]) to join Values, np.dot(frame, x) with a data frame, or x.data "
-            "for the bare numbers"
-        )
-        return np.array(self._plain("turning a Value into a plain array", way_out), dtype)
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        if not self.has_graph:
+            return np.array(self._plain("turning a Value into a plain array", ""), dtype)
+        if self.ndim or (dtype is not None and np.dtype(dtype).kind != "O"):
+            self._plain("turning a Value into a plain array", instead_of_an_array())
+        # NumPy can keep a scalar as an object, and then np.sum([a, b]) simply computes a + b.
+        box = np.empty((), object)
+        box[()] = self
+        return box
 
     def to_numpy(self) -> Array:
         """The numbers of a Value that has no graph. matplotlib asks for them by this name."""
-        return self.__array__()
+        return np.array(self._plain("turning a Value into a plain array", "Use x.data"))
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: object, **kwargs: object
+    ) -> object:
         ours = dispatch.UFUNCS.get(ufunc)
         if ours is None or kwargs or method != "__call__":
             return dispatch.other_ufunc(ufunc, method, inputs, kwargs)
         return self.apply(ours, inputs) if type(ours) is Op else ours(*inputs)
 
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    def __array_function__(
+        self, function: Function, types: object, args: Sequence[object], kwargs: dict[str, object]
+    ) -> object:
         return dispatch.function(function, args, kwargs)
 
     def __format__(self, spec: str) -> str:

@@ -1,6 +1,7 @@
 """Padding, sliding windows, and the convolutions that are made of them."""
 
 from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -8,9 +9,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from ..ops import Operand, Tensor, linalg, shapes
-from .registry import implements, operand, refuse
+from .refusals import refuse
+from .registry import Ints, implements, operand
 from .reshaping import along, flip, stand_in
 
+Mode = Literal["valid", "same", "full"]
 COPYING_MODES = "edge", "reflect", "symmetric", "wrap"
 
 
@@ -37,8 +40,8 @@ def pad_with(fill: ArrayLike, x: Operand, widths: Sequence[Sequence[int]]) -> Op
 @implements(np.pad, several=True)
 def pad(
     array: Operand,
-    pad_width: ArrayLike,
-    mode: str = "constant",
+    pad_width: Any,
+    mode: Any = "constant",
     *,
     constant_values: ArrayLike = 0,
     reflect_type: str = "even",
@@ -61,14 +64,15 @@ def pad(
 @implements(sliding_window_view)
 def window_view(
     x: Operand,
-    window_shape: int | Sequence[int],
-    axis: int | Sequence[int] | None = None,
+    window_shape: Ints,
+    axis: Ints | None = None,
     *,
     subok: bool = False,
     writeable: bool = False,
 ) -> Operand:
     refuse("sliding_window_view", writeable=writeable or None)
-    made = sliding_window_view(stand_in(x), window_shape, axis)  # raises if they do not fit
+    # NumPy raises if the windows do not fit.
+    made = sliding_window_view(stand_in(x), window_shape, axis)  # type: ignore[arg-type]
     sizes = made.shape[x.ndim :]
     axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim, None, True)
     if len(set(axes)) == len(axes):
@@ -78,13 +82,14 @@ def window_view(
     return x
 
 
-def _signals(a: ArrayLike, v: ArrayLike, mode: str) -> list[Operand]:
+def _signals(a: ArrayLike, v: ArrayLike, mode: Mode) -> list[Operand]:
     signals = [np.atleast_1d(operand(x)) for x in (a, v)]
-    np.correlate(*(np.ones(np.minimum(x.shape, 1)) for x in signals), mode)  # raises if bad
+    first, second = (np.ones(np.minimum(x.shape, 1)) for x in signals)
+    np.correlate(first, second, mode)  # raises for a bad mode or shape
     return signals
 
 
-def _slide(signal: Operand, kernel: Operand, mode: str) -> Operand:
+def _slide(signal: Operand, kernel: Operand, mode: Mode) -> Operand:
     """The kernel's dot product with each window of the signal, which is the longer of the two."""
     n = len(kernel)
     ends = {"valid": (0, 0), "same": (n // 2, (n - 1) // 2), "full": (n - 1, n - 1)}[mode]
@@ -93,12 +98,12 @@ def _slide(signal: Operand, kernel: Operand, mode: str) -> Operand:
 
 
 @implements(np.convolve, several=True)
-def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full") -> Operand:
+def convolve(a: ArrayLike, v: ArrayLike, mode: Mode = "full") -> Operand:
     signal, kernel = sorted(_signals(a, v, mode), key=len, reverse=True)
     return _slide(signal, flip(kernel), mode)
 
 
 @implements(np.correlate, several=True)
-def correlate(a: ArrayLike, v: ArrayLike, mode: str = "valid") -> Operand:
+def correlate(a: ArrayLike, v: ArrayLike, mode: Mode = "valid") -> Operand:
     a, v = _signals(a, v, mode)
     return _slide(a, v, mode) if len(a) >= len(v) else flip(_slide(v, a, mode))

@@ -15,37 +15,46 @@ Layout = tuple[list[int], list[int], bool]  # an order of axes, a shape, and whe
 Plan = tuple[Layout, Layout, bool, list[int], list[int]]
 
 
+def is_backwards(word: str, first: str, second: str, length: dict[str, int]) -> bool:
+    """Whether to store a matrix transposed, so that copying it runs along a long, close axis."""
+    if not first or not second:
+        return False
+    if length[word[-1]] < 8:  # as short as a filter's
+        return length[first[-1]] > length[second[-1]]
+    return word[-1] in first
+
+
+def entries(letters: str, length: dict[str, int]) -> int:
+    return int(np.prod([length[c] for c in letters]))
+
+
+def layout_of(word: str, stack: str, first: str, second: str, length: dict[str, int]) -> Layout:
+    """How to see an array with these letters as a stack of matrices, `first` by `second`."""
+    if turned := is_backwards(word, first, second, length):
+        first, second = second, first
+    shape = [entries(letters, length) for letters in (*stack, first, second)]
+    return [word.index(c) for c in stack + first + second], shape, turned
+
+
 def plan_product(spec: str, left: Shape, right: Shape) -> Plan | None:
     """How to run an einsum on arrays of these shapes, or None if `np.einsum` does as well."""
     a, b, y = spec.replace("->", ",").split(",")
     length = dict(zip(a + b, left + right))
-    stack = [c for c in y if c in a and c in b]
-    rows, columns = [c for c in a if c not in b], [c for c in b if c not in a]
-    summed = [c for c in a if c not in y]
-
-    def size(letters):  # type: ignore[no-untyped-def]
-        return int(np.prod([length[c] for c in letters]))
-
-    def backwards(word, first, second):  # type: ignore[no-untyped-def]
-        # Copying is quickest along the last axis, unless that is as short as a filter's.
-        if not first or not second:
-            return False
-        if length[word[-1]] < 8:
-            return length[first[-1]] > length[second[-1]]
-        return word[-1] in first
-
-    def layout(word, first, second):  # type: ignore[no-untyped-def]
-        if turned := backwards(word, first, second):
-            first, second = second, first
-        shape = [*map(length.get, stack), size(first), size(second)]
-        return [word.index(c) for c in stack + first + second], shape, turned
-
-    if size(length) < 1000 or size(summed) == 1 or size(rows + columns) == 1:
-        return None
-    swapped = backwards(y, rows, columns)
+    stack = "".join(c for c in y if c in a and c in b)
+    rows, columns = "".join(c for c in a if c not in b), "".join(c for c in b if c not in a)
+    summed = "".join(c for c in a if c not in y)
+    terms, each = entries(summed, length), entries(rows + columns, length)
+    if terms == 1 or each == 1 or terms * entries(y, length) < 1000:
+        return None  # an outer product, a row of dot products, or next to no work
+    swapped = is_backwards(y, rows, columns, length)
     made = stack + (columns + rows if swapped else rows + columns)
-    shape, order = [length[c] for c in made], [made.index(c) for c in y]
-    return layout(a, rows, summed), layout(b, summed, columns), swapped, shape, order
+    return (
+        layout_of(a, stack, rows, summed, length),
+        layout_of(b, stack, summed, columns, length),
+        swapped,
+        [length[c] for c in made],
+        [made.index(c) for c in y],
+    )
 
 
 def planned(key: tuple[str, Shape, Shape], plans: dict[Any, Any] = {}) -> Plan | None:  # noqa: B006

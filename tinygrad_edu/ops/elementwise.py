@@ -4,6 +4,7 @@ Each row reads: name, forward function, then one rule per input. In a rule `g` i
 gradient and `y` the output, so every rule here is "g times the local slope".
 """
 
+import math
 import operator
 from functools import partial
 
@@ -27,7 +28,7 @@ off_zero: Op
 side: Op
 spike: Op
 
-LN2, LN10 = float(np.log(2)), float(np.log(10))
+LN2, LN10, ROOT_PI = math.log(2), math.log(10), math.sqrt(math.pi)
 
 
 def _base_rule(g: Operand, y: Operand, x: Operand, p: Operand | float) -> Operand:
@@ -88,6 +89,8 @@ hypot     = length("hypot",    np.hypot,         lambda g, y, a, b: g * a / off_
                                                  lambda g, y, a, b: g * b / off_zero(y))
 
 sigmoid   = squash("sigmoid",  lambda x: 1 / (1 + np.exp(-x)), lambda g, y, x: g * y * (1 - y))
+erf       = squash("erf",      lambda x: np.vectorize(math.erf, [np.result_type(x, 1.0)])(x)[()],
+                                                 lambda g, y, x: g * np.exp(-x**2) * 2 / ROOT_PI)
 softplus  = squash("softplus", lambda x: np.logaddexp(0, x),   lambda g, y, x: g * sigmoid(x))
 relu      = choice("relu",     lambda x: np.maximum(x, 0),     lambda g, y, x: g * (x > 0))
 

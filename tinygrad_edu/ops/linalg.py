@@ -55,6 +55,20 @@ def _cofactor_rule(g: Operand, y: Operand, a: Operand) -> Operand:
     return scatter((g * signs)[..., None, None] * cofactor(a[key]), a.shape, *key)
 
 
+def _cholesky_rule(g: Operand, y: Operand, a: Operand) -> Operand:
+    # NumPy reads the lower triangle alone, so each entry there answers for its mirror image too.
+    lower = (np.tri(a.shape[-1]) - np.eye(a.shape[-1]) / 2).astype(y.dtype)
+    undo = inv(y)
+    half = undo.mT @ (lower * (y.mT @ g)) @ undo
+    return lower * (half + half.mT)
+
+
+def _pinv_rule(g: Operand, y: Operand, a: Operand) -> Operand:
+    # The inverse's rule, and a term for each side on which y fails to undo a. The rank is fixed.
+    left, right = g.mT @ y @ y.mT, y.mT @ y @ g.mT
+    return -y.mT @ g @ y.mT + (left - a @ (y @ left)) + (right - right @ y @ a)
+
+
 matmul = primitive("matmul", operator.matmul, _left_rule, _right_rule, polynomial=True)
 outer = primitive(
     "outer",
@@ -76,6 +90,8 @@ solve: Op = primitive(
     lambda g, y, a, b: solve(a.mT, g),
 )
 inv = of_matrix("inv", lambda a: np.linalg.inv(a), lambda g, y, a: -y.mT @ g @ y.mT)
+pinv = of_matrix("pinv", lambda a: np.linalg.pinv(a), _pinv_rule)
+cholesky = of_matrix("cholesky", lambda a: np.linalg.cholesky(a), _cholesky_rule)
 det = of_matrix("det", lambda a: np.linalg.det(a), lambda g, y, a: g[..., None, None] * cofactor(a))
 cofactor: Op = of_matrix("cofactor", cofactors, _cofactor_rule)
 det_sign = of_matrix("det_sign", lambda a: np.linalg.slogdet(a)[0])

@@ -45,7 +45,7 @@ def cut_windows(x: Array, sizes: Shape, axes: Shape, steps: Shape) -> Array:
         return view
     # NumPy crawls along an axis as short as a window's. So store them as "im2col" does, by channel
     # and then by place in the window, which also lets a matrix product use them as they lie.
-    outer = [*range(min(axes))][-1:] + [*range(x.ndim, view.ndim)]
+    outer = [*range(min(axes))[-1:], *range(x.ndim, view.ndim)]
     order = outer + [i for i in range(x.ndim) if i not in outer]
     return view.transpose(order).copy().transpose([order.index(i) for i in range(view.ndim)])
 
@@ -55,7 +55,8 @@ def add_windows(g: Array, shape: Shape, axes: Shape, steps: Shape) -> Array:
     sizes, key = g.shape[len(shape) :], [slice(None)] * len(shape)
     if not g.size:
         return np.zeros(shape, g.dtype)
-    total = np.zeros_like(g[(..., *[0] * len(sizes))], shape=shape)  # stored in g's order
+    corner: Any = (..., *[0] * len(sizes))
+    total = np.zeros_like(g[corner], shape=shape)  # stored in the same order as g
     overlap = any(size > step for size, step in zip(sizes, steps))
     for place in np.ndindex(sizes):  # that place in all the windows at once
         for axis, step, start in zip(axes, steps, place):

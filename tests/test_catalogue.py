@@ -1,5 +1,7 @@
 """Every operation against NumPy, and its derivatives against finite differences of NumPy."""
 
+from functools import wraps
+
 import numpy as np
 import pytest
 from catalogue import CASES
@@ -156,7 +158,7 @@ def test_the_catalogue_leaves_nothing_out(monkeypatch):
     used = set()
 
     def watching(key, ours):
-        return lambda *args, **kwargs: used.add(key) or ours(*args, **kwargs)
+        return wraps(ours, updated=())(lambda *args, **kw: used.add(key) or ours(*args, **kw))
 
     for table in (FUNCTIONS, UFUNCS):
         for key, ours in table.items():

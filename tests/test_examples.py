@@ -123,6 +123,15 @@ def test_digits(run):
     assert verdicts == ["Healthy", "Saturated", "Fading", "Identical"]
 
 
+def test_convolution(run):
+    out = run("09_convolution")
+    assert numbers(out, "conv2d by") == numbers(out, "dE/dK by") == [0]
+    (size, right, moved), dense = numbers(out, "convolutional:"), numbers(out, "dense:")
+    assert (size, dense[0]) == (8 * 26 + 289 * 10, 785 * 30 + 31 * 10)
+    assert right >= 93 and right > dense[1]
+    assert moved > dense[2] + 15
+
+
 def test_tutorial(tmp_path):
     notebook = nbformat.read(EXAMPLES / "tutorial.ipynb", as_version=4)
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()

@@ -42,6 +42,28 @@ def test_every_function_maps_and_has_its_jacobian(case):
         assert_allclose(np.tensordot(g, block, g.ndim), expected, atol=1e-9)
 
 
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_every_gradient_maps_twice_over_and_has_its_hessian(case):
+    rng = np.random.default_rng(1)
+    draws = [case.arrays(rng, (2, 2, 2, 2)) for _ in range(4)]  # equal lengths hide no wrong axis
+    if len({np.shape(case.reference(*xs)) for xs in draws}) > 1:
+        return
+    g, which = rng.normal(size=np.shape(case.reference(*draws[0]))), tuple(range(len(draws[0])))
+
+    def E(*xs):
+        return (np.sin(1.0 * case.function(*xs)) * g).sum()
+
+    slopes = tg.grad(E, which)
+    grid = [np.moveaxis(np.reshape(xs, (2, 2, *xs[0].shape)), 0, -1) for xs in zip(*draws)]
+    found = tg.vmap(tg.vmap(slopes), in_axes=-1)(*grid)
+    for block, expected in zip(found, zip(*(slopes(*xs) for xs in draws))):
+        assert_allclose(block.reshape(np.shape(expected)), expected, atol=1e-9)
+
+    v = rng.normal(size=draws[0][0].shape)
+    bend = tg.grad(lambda *xs: (tg.grad(E)(*xs) * v).sum())(*draws[0])
+    assert_allclose(np.tensordot(v, tg.hessian(E)(*draws[0]), v.ndim), bend, atol=1e-8)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_random_programs_with_grad_and_jit_in_either_order(seed):
     f, inputs = random_graph(seed)

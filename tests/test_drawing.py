@@ -5,19 +5,22 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 from xml.etree import ElementTree
 
-import nbformat
 import numpy as np
 import pytest
+from catalogue import CASES
 from matplotlib.image import imread
-from nbclient import NotebookClient
 
 import tinygrad_edu as tg
 from tinygrad_edu import Value as V
+from tinygrad_edu import nn
 from tinygrad_edu.drawing import render
+from tinygrad_edu.drawing.entries import sums
 from tinygrad_edu.drawing.expressions import expression, typeset
 from tinygrad_edu.drawing.numbers import summary
+from tinygrad_edu.drawing.view import View
 
 
 def words(element):
@@ -28,7 +31,8 @@ class Seen:
     """A drawing's cards, by the name before the equals sign; its edges; and its caption."""
 
     def __init__(self, output, **options):
-        top = ElementTree.fromstring(tg.draw(output, **options)._repr_svg_()).find("{*}g")
+        top = ElementTree.fromstring(render.svg(tg.draw(output, **options).graph.source))
+        top = top.find("{*}g")
         self.titles, self.cards, self.rows, names = [], {}, {}, {}
         for card in top.iterfind("{*}g[@class='node']"):
             cells = {
@@ -52,6 +56,17 @@ class Seen:
 
     def row(self, key):
         return {name: words(cells[key]) for name, cells in self.rows.items() if key in cells}
+
+    def entries(self, name, key):
+        return [text.text for text in self.rows[name][key].iterfind(".//{*}text")]
+
+    def outlines(self):
+        """Where every card and arrow lies."""
+        parts = [*self.cards.values(), *(edge for *_, edge in self.edges)]
+        return [(x.get("d"), x.get("points")) for x in (part.find(".//{*}a")[0] for part in parts)]
+
+    def thick(self):
+        return self.edges_with("stroke-width", lambda width: float(width) > 2)
 
     def edges_with(self, attribute, test):
         return {(a, b) for a, b, e in self.edges if test(e.find(".//{*}path").get(attribute))}
@@ -141,12 +156,12 @@ def test_the_insides_of_a_function_are_not_drawn():
 def test_an_expression_reads_as_it_was_typed(text):
     values = {"a": V(2.0), "b": V(3.0), "c": V(0.5), "M": V(np.eye(2))}
     result = eval(text, vars(np) | values)
-    assert expression(result.call, {x: name for name, x in values.items()}) == text
+    assert expression(result, {x: name for name, x in values.items()}) == text
 
 
 def test_an_index_with_no_name_does_not_read_as_an_ellipsis():
     P = V(np.eye(2))
-    assert expression(P[np.array([1, 0]), 0].call, {P: "P"}) == "P[□, 0]"
+    assert expression(P[np.array([1, 0]), 0], {P: "P"}) == "P[□, 0]"
 
 
 @pytest.mark.parametrize(
@@ -160,7 +175,7 @@ def test_typesetting_keeps_the_meaning_and_the_labels(text, printed):
     assert typeset(text, ["a", "b", "c", "a*b - c"]) == printed
 
 
-def test_arrays_show_shape_and_range_and_a_matrix_product_shows_its_rule():
+def test_small_arrays_are_rows_and_columns_and_a_matrix_product_shows_its_rule():
     X, W = np.arange(6.0).reshape(3, 2), V([[1.0, 0.0], [0.0, -1.0]])
     Z = X @ W
     E = Z.sum()
@@ -168,10 +183,77 @@ def test_arrays_show_shape_and_range_and_a_matrix_product_shows_its_rule():
     E.backward()
     seen = Seen(E, formulas=True)
     assert seen.row("shape") == {"X": "(3, 2)", "W": "(2, 2)", "Z": "(3, 2)"}
-    assert seen.row("value")["Z"] == "−5 … 4"
-    assert seen.row("grad") == {"W": "[[6, 6], [9, 9]]", "Z": "all 1", "E": "1"}
+    assert seen.entries("Z", "value") == ["0", "−1", "2", "−3", "4", "−5"]
+    heights = [text.get("y") for text in seen.rows["Z"]["value"].iterfind(".//{*}text")]
+    assert sorted(Counter(heights).values()) == [2, 2, 2]
+    assert seen.entries("W", "grad") == ["6", "6", "9", "9"]
     assert (seen.formulas["W", "Z"], seen.formulas["X", "Z"]) == ("X.T @ g", "")
     assert "g is the gradient" in seen.caption
+
+
+@pytest.mark.parametrize("shape", [(5, 5), (700,), (300, 400), (2, 3, 20, 20)])
+def test_a_large_array_is_a_heat_map_in_which_one_odd_entry_shows(shape):
+    x = np.zeros(shape)
+    x.flat[[0, -2]] = -1, 4
+    seen = Seen(V(x, label="x"))
+    assert seen.row("value")["x"] == "■ −1to ■ 4"
+    fills = [x.get("fill") for x in seen.rows["x"]["value"].iterfind(".//{*}polygon")]
+    cold, hot = (bytes.fromhex(x[1:]) for x in fills if x not in ("none", "#ffffff"))
+    assert cold[0] < cold[2] and hot[0] > hot[2]
+    assert len(fills) < 300
+
+
+def test_a_saturated_unit_is_not_rounded_to_one():
+    assert Seen(V(12.0).sigmoid()).row("value")["f"] == "0.99999"
+
+
+def test_a_size_is_a_number_and_not_a_card():
+    x = V([1.0, 2.0, 6.0], label="x")
+    (slope,) = tg.gradients((x**2).mean(), [x])
+    titles = Seen(slope).titles
+    assert [title for title in titles if title.endswith("/3")] != []
+    assert [title for title in titles if "count" in title] == []
+
+
+def test_a_reading_off_the_numbers_is_stated():
+    t, y = np.array([1.0, 0.0, 1.0]), V([0.2, 0.4, 0.9])
+    E = (t * np.log(y) + (1 - t) * np.log(1 - y)).sum()
+    tg.label(locals())
+    seen = Seen(E)
+    assert [title for title in seen.titles if title.endswith("= 1 − t")] != []
+    assert "by its numbers alone: 1 - t" in seen.caption
+
+
+def test_convolution_and_pooling_are_one_card_each():
+    x, K = V(np.arange(16.0).reshape(1, 1, 4, 4)), V(np.ones((1, 1, 2, 2)))
+    Z = nn.conv2d(x, K)
+    P = nn.max_pool2d(Z, 3)
+    tg.label(locals())
+    P.backward()
+    seen = Seen(P, formulas=True, wrt=K)
+    assert seen.arrows == {("x", "Z"): 1, ("K", "Z"): 1, ("Z", "P"): 1}
+    assert "Z = conv2d(x, K)" in seen.titles
+    assert seen.entries("K", "grad") == ["10", "11", "14", "15"]  # the last window wins
+
+
+@pytest.mark.parametrize("cases", [CASES[start::25] for start in range(0, 25, 5)])
+def test_the_sums_of_any_operation_hold_its_measured_slopes(cases):
+    for case in cases:
+        function, arrays = case.samples(np.random.default_rng(0))[0]
+        xs = [V(x, label=name) for x, name in zip(arrays, "abc")]
+        y = +function(*xs)
+        view, g = View(y, labelled_only=True), np.random.default_rng(1).normal(size=y.shape)
+        for edge in view.edges:
+            if not (edge.carries_gradient and y.size and edge.parent.size):
+                continue
+            n = "abc".index(edge.parent.label)
+            found = sums(view, edge, g, tg.gradients(y, [xs[n]], g)[0].data)
+            for i, products in enumerate(found.products):
+                step = 1e-6 * np.eye(xs[n].size)[i].reshape(xs[n].shape)
+                up, down = ([*arrays[:n], arrays[n] + x, *arrays[n + 1 :]] for x in (step, -step))
+                measured = np.sum(g * (1.0 * case.reference(*up) - case.reference(*down))) / 2e-6
+                total = sum(np.prod([x.number for x in product]) for product in products)
+                assert total == pytest.approx(measured, rel=1e-3, abs=1e-5), case
 
 
 @pytest.mark.parametrize(
@@ -217,6 +299,63 @@ def test_after_a_step_the_picture_still_adds_up():
     seen = Seen(E, formulas=True)
     assert seen.row("value") == {"w": "3", "f": "9"}
     assert (seen.row("now"), seen.row("grad")["w"]) == ({"w": "2"}, "6 (stale)")
+    assert "w has changed" in seen.caption
+
+
+def test_a_card_shows_its_own_gradient_when_a_leaf_has_added_two_up():
+    w, x, t = V(0.5), V(2.0), V(1.0)
+    for target in (1, 0):
+        t.data = target
+        z = w * x - 0.3
+        E = (t - z.sigmoid()) ** 2 / 2
+        tg.label(locals())
+        E.backward()
+        seen = Seen(E, labelled_only=True)
+        assert ("w" in seen.row(".grad")) == ("own gradient" in seen.caption) == (target == 0)
+    assert [seen.row("grad")[name] for name in "wz"] == ["0.2963", "0.1481"]
+    assert seen.row(".grad")["w"] == "0.1492 (differs)"
+    assert "z" not in seen.row(".grad")
+
+
+def test_part_of_a_graph_has_gradients_of_its_own():
+    x = V(3.0, label="x")
+    y = x * x
+    (5 * y).backward()
+    seen = Seen(y)
+    assert seen.row("grad") == {"x": "6", "f": "1"}
+    assert seen.row(".grad") == {"x": "30 (differs)", "f": "5 (differs)"}
+
+
+def test_an_array_output_starts_from_the_seed_that_it_was_given():
+    x = V([1.0, 2.0], label="x")
+    y = x * x
+    y.backward([1, 10])
+    seen = Seen(y)
+    assert (seen.entries("x", "grad"), seen.row(".grad")) == (["2", "40"], {})
+    assert "start from its .grad" in seen.caption
+
+
+def test_a_label_that_has_moved_on_is_pointed_out():
+    w = V(3.0)
+    E = w**2
+    tg.label(locals())
+    w = V(4.0)
+    tg.label(locals())
+    assert "w now names a newer Value" in Seen(E).caption
+    with pytest.raises(ValueError, match="compute E again"):
+        tg.draw(E, wrt=w)
+
+
+def test_a_leaf_that_changed_between_two_uses_is_still_drawn(tmp_path):
+    w = V(3.0, label="w")
+    first = w**2
+    w.data = 5
+    E = first + w**2
+    E.backward()
+    seen = Seen(E, formulas=True)
+    assert seen.row("grad")["w"].startswith("16")
+    assert "w has changed" in seen.caption
+    tg.draw(E).save(tmp_path / "E.html")
 
 
 def test_drawing_changes_no_grad(tmp_path):
@@ -239,6 +378,79 @@ def test_a_worksheet_gives_nothing_away():
     assert {text.strip("_") for text in Seen(E, worksheet=True).row("grad").values()} == {""}
 
 
+@tg.exercise(X="n,d", W="d,k", b="k")
+def layer(X, W, b):
+    Z = X @ W + b
+    H = np.tanh(Z)
+    E = (H**2).sum()
+    return E
+
+
+@pytest.mark.parametrize("formulas", [False, True])
+@pytest.mark.parametrize("make", [neuron, lambda: layer.example(rng=1, n=4, d=5, k=2)])
+def test_a_sheet_is_laid_out_as_its_key_is(make, formulas):
+    E = make()
+    key = Seen(E, labelled_only=True, formulas=formulas, worksheet="key")
+    for worksheet in (True, "all"):
+        for written in {formulas, formulas and "blank"}:
+            sheet = Seen(E, labelled_only=True, formulas=written, worksheet=worksheet)
+            assert sheet.outlines() == key.outlines()
+            assert any(sheet.formulas.values()) == (written is True)
+
+
+@pytest.mark.parametrize("formulas", [False, True])
+def test_the_plain_picture_is_a_key_too(formulas):
+    E = layer.example(rng=1)
+    sheet = Seen(E, formulas=formulas, worksheet="all")
+    assert sheet.outlines() == Seen(E, formulas=formulas).outlines()
+
+
+def test_a_whole_sheet_keeps_the_inputs_and_has_a_box_for_each_other_entry():
+    sheet = Seen(layer.example(rng=1, n=5, d=3, k=5), labelled_only=True, worksheet="all")
+    assert {name for name, text in sheet.row("value").items() if text} == {"X", "W", "b"}
+    assert set(sheet.row("grad").values()) == {""}
+    for name, key, boxes in [("H", "value", 25), ("W", "grad", 15), ("E", "value", 1)]:
+        assert len(sheet.rows[name][key].findall(".//{*}polygon[@fill='none']")) == boxes
+
+
+def test_an_exercise_is_drawn_by_an_example():
+    seen = Seen(layer, wrt="W", labelled_only=True)
+    assert seen.thick() == {("W", "Z"), ("Z", "H"), ("H", "E")}
+    assert seen.row("grad")["E"] == "1"
+    with pytest.raises(TypeError, match='wrt="w"'):
+        tg.draw(layer, wrt=V(1.0))
+
+
+def test_the_example_writes_five_sheets_and_keys_and_replaces_nothing(tmp_path):
+    command = [sys.executable, Path(__file__).parent.parent / "examples" / "worksheets.py"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    files = sorted((tmp_path / "worksheets").iterdir())
+    assert [x.name for x in files] == [
+        f"{x}-{n}.pdf" for x in ("key", "sheet") for n in range(1, 6)
+    ]
+    assert all(x.read_bytes().startswith(b"%PDF") for x in files)
+    for file in files:
+        file.unlink()
+    files[-1].write_text("mine")
+    again = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert again.returncode and "sheet-5.pdf exists" in again.stderr
+    assert [x.read_text() for x in (tmp_path / "worksheets").iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize("pick", [lambda W: W[0, 1], lambda W: W.T[1][0], lambda W: "W[0, 1]"])
+def test_wrt_an_entry_lights_the_paths_to_that_entry_alone(pick):
+    W, x = V([[1.0, 2.0], [3.0, 4.0]]), np.array([0.0, 6.0])
+    z = x @ W
+    p, q, r = z[0] ** 2, z[1] ** 2, W[0, 1] * 2
+    E = p + q + r + W[1, 1]
+    tg.label(locals())
+    seen = Seen(E, wrt=pick(W), labelled_only=True)
+    assert seen.thick() == {("W", "z"), ("z", "q"), ("q", "E"), ("W", "r"), ("r", "E")}
+    assert "∂E/∂W" in seen.caption
+    with pytest.raises(ValueError, match=r"no gradient flows .* to W\[1, 0\]"):
+        tg.draw(r, wrt=W[1, 0])
+
+
 def test_wrt_lights_only_the_paths_that_carry_its_gradient():
     w, x = V(1.0), V(2.0)
     p, q, r = w * x, np.sin(w), x * w.detach()
@@ -246,8 +458,7 @@ def test_wrt_lights_only_the_paths_that_carry_its_gradient():
     tg.label(locals())
     seen = Seen(E, wrt=w, labelled_only=True)
     assert ("w", "r") in seen.arrows
-    thick = seen.edges_with("stroke-width", lambda width: float(width) > 2)
-    assert thick == {("w", "p"), ("w", "q"), ("p", "E"), ("q", "E")}
+    assert seen.thick() == {("w", "p"), ("w", "q"), ("p", "E"), ("q", "E")}
     assert "∂E/∂w" in seen.caption
 
 
@@ -378,11 +589,42 @@ def test_a_png_has_letters_on_a_machine_with_no_fonts(tmp_path, monkeypatch):
     assert widths[1] > 2 * widths[0]
 
 
-def test_a_notebook_shows_the_picture():
-    code = "import tinygrad_edu as tg; tg.draw(tg.Value(1.0, label='ε'))"
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
-    (output,) = NotebookClient(notebook).execute().cells[0].outputs
-    assert "ε" in words(ElementTree.fromstring(output.data["image/svg+xml"]))
+def test_without_pygraphviz_only_rendering_fails_and_it_says_why(tmp_path):
+    code = """
+import runpy
+sys.modules["pygraphviz"] = None  # as if it were not installed
+drawing = tg.draw(tg.Value(1.0).exp())
+drawing.save("E.dot")
+for suffix in ("svg", "png", "pdf", "html"):
+    try:
+        drawing.save("E." + suffix)
+    except ImportError as error:
+        print(error)
+runpy.run_module("tinygrad_edu", run_name="__main__")"""
+    printed = run(code, tmp_path)
+    assert printed.count("needs pygraphviz") == 5
+    assert "(150, 50, 100)" in printed.splitlines()[-1]
+    assert [x.name for x in tmp_path.iterdir()] == ["E.dot"]
+
+
+def test_the_tour_replaces_no_file(tmp_path):
+    (tmp_path / "neuron.svg").write_text("mine")
+    printed = run("import runpy; runpy.run_module('tinygrad_edu', run_name='__main__')", tmp_path)
+    assert "neuron-2.svg" in printed
+    assert (tmp_path / "neuron.svg").read_text() == "mine"
+    assert (tmp_path / "neuron-2.svg").read_bytes().startswith(b"<svg")
+
+
+def test_a_wide_picture_is_turned_for_a_notebook_unless_told_otherwise():
+    drawing = tg.draw(neuron())
+
+    def is_upright():
+        *_, width, height = ElementTree.fromstring(drawing._repr_svg_()).get("viewBox").split()
+        return float(width) < float(height)
+
+    assert is_upright()
+    drawing.graph.graph_attr["rankdir"] = "LR"
+    assert not is_upright()
 
 
 def test_a_failed_save_says_why_and_changes_nothing(tmp_path):
@@ -393,6 +635,8 @@ def test_a_failed_save_says_why_and_changes_nothing(tmp_path):
             drawing.save(tmp_path / name)
     with pytest.raises(FileNotFoundError, match=r"no folder .*missing"):
         drawing.save(tmp_path / "missing" / "E.svg")
+    with pytest.raises(ValueError, match='"A4" or "letter"'):
+        drawing.save(tmp_path / "E.pdf", paper="A9")
     drawing.graph.body.append("-> ->")
     with pytest.raises(RuntimeError, match="syntax error"):
         drawing.save(old)
@@ -403,7 +647,9 @@ def test_a_failed_save_says_why_and_changes_nothing(tmp_path):
     "options, error, message",
     [
         ({"output": 3.0}, TypeError, "expected a Value"),
-        ({"wrt": "w"}, TypeError, "expected .* Value"),
+        ({"wrt": "w"}, ValueError, "nothing .* is labelled 'w'"),
+        ({"wrt": np.ones(2)}, TypeError, "expected a Value"),
+        ({"worksheet": "values"}, ValueError, '"all" or "key"'),
         ({"wrt": V(1.0, label="u")}, ValueError, "no gradient flows from this Value to u"),
         ({"limit": 0}, ValueError, "most nodes"),
         ({"labelled_only": True}, ValueError, r"label\(locals\(\)\)"),

@@ -1,6 +1,8 @@
 """A one-screen tour: `python -m tinygrad_edu`."""
 
+import os
 from collections.abc import Callable
+from itertools import count
 
 import numpy as np
 
@@ -41,8 +43,13 @@ def logistic_neuron() -> None:
     picture = tg.draw(E, labelled_only=True, formulas=True)
     derive_and_confirm(y, z, slope(lambda z: 1 / (1 + np.exp(-z)), z.item()))
     print(f"   {tg.derive(E, w)}")
-    picture.save("neuron.svg")
-    print("   Its graph is saved in this folder, as neuron.svg.")
+    names = (f"neuron-{n}.svg" if n > 1 else "neuron.svg" for n in count(1))
+    name = next(name for name in names if not os.path.lexists(name))  # never replace a file
+    try:
+        picture.save(name)
+        print(f"   Its graph is saved in this folder, as {name}.")
+    except (ModuleNotFoundError, OSError) as error:
+        print(f"   Its graph is not saved: {error}.")
 
 
 def learn(meals: list[list[int]], rate: float, steps: int) -> str:

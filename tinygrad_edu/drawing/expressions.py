@@ -1,109 +1,103 @@
 """How a node was computed, as a line of text: `w*x + b`."""
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
-from ..engine import Call, Node, raw
-from ..notation import OPERATORS, Code, subscript, summary
-from ..ops.op import Verbatim
-from .view import operands, shortened
+from ..engine import Call, Node, written_inputs
+from ..notation import OPERATORS, Binds, Code, infix, negated, subscript, summary
+from ..ops import Array, Verbatim, elementwise, shapes
 
 WIDTH = 50  # an expression longer than this leaves its hidden parts out
 LEFT_OUT = "□"  # not "…", which means something else in an index
 MOST_OPERANDS = 6
+LONGEST_NAME = 40
 
-# How tightly each form binds, as in Python. An operand that binds more loosely needs brackets.
-COMPARISON, OR, AND, SUM, PRODUCT, SIGN, POWER, ATOM = range(8)
-BINDS = {"|": OR, "&": AND, "+": SUM, "-": SUM, "**": POWER}
-BINDS |= dict.fromkeys(["*", "/", "//", "%", "@"], PRODUCT)
 INFIX = OPERATORS | {np.floor_divide: "//", np.remainder: "%"}
 del INFIX[np.bitwise_xor]  # in a picture, ^ is a power
-ALONG_AN_AXIS = {
-    "sum", "mean", "max", "min", "norm", "cumsum", "softmax", "log_softmax", "logsumexp",
-}  # fmt: skip
 
 
-def expression(call: Call, names: Mapping[Node, str]) -> str:
-    """A call in terms of the named nodes, with the others written out if that fits on a line.
+def shortened(name: str) -> str:
+    """A name that fits on a card. Its end is kept too, since that may be all that sets it apart."""
+    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 11]}…{name[-10:]}"
+
+
+def is_silent(node: Node) -> bool:
+    """Whether a node only hands on its input, gradient and all, and so needs no card."""
+    return bool((op := node.op) and op.passes and 0 in op.ruled and not op.composite)
+
+
+def expression(
+    node: Node, names: Mapping[Node, str], readings: Mapping[Node, str] | None = None
+) -> str:
+    """A result in terms of the named nodes, with the others written out if that fits on a line.
 
     >>> from tinygrad_edu import Value
     >>> z = Value(0.7)
-    >>> expression((1 / (1 + (-z).exp())).call, {z: "z"})
+    >>> expression(1 / (1 + (-z).exp()), {z: "z"})
     '1/(1 + exp(-z))'
     """
     room = WIDTH // 2  # how many hidden calls may be written out; each takes some of the line
 
-    def write(x: Any, needed: int) -> str:
+    def write(x: object) -> Code:
         nonlocal room
         if not isinstance(x, Node):
             text = _setting(x)
-            binds = SIGN if text.startswith("-") else ATOM
-        elif x in names:
-            text = names[x]
-            binds = COMPARISON if re.search(r"[-+*/@ ]", text) else ATOM  # a label such as "a + b"
-        elif (inner := x.call) is None:
-            return _array(raw(x)) if raw(x).ndim else write(raw(x), needed)
-        elif room <= 0:
+            return Code(text, Binds.SIGN if text.startswith("-") else Binds.ATOM)
+        named = x in names and x is not node
+        if text := names[x] if named else (readings or {}).get(x, ""):  # it may be "a + b"
+            return Code(text, Binds.COMPARISON if re.search(r"[-+*/@ ]", text) else Binds.ATOM)
+        if (call := x.call) is None or call.op.about_shape:
+            return Code(_array(x.numbers)) if x.numbers.ndim else write(x.numbers)
+        if room <= 0 and x is not node:
             room = -1
-            return LEFT_OUT
-        else:
-            room -= 1
-            text, binds = _form(inner, write)
-        return text if binds >= needed else f"({text})"
+            return Code(LEFT_OUT)
+        room -= 1
+        return write(call.inputs[0]) if is_silent(x) else _form(call, write)
 
-    text = _form(call, write)[0]
+    text = write(node)
     if room < 0 or len(text) > WIDTH:
         room = 0
-        text = _form(call, write)[0]
-    return text
+        text = write(node)
+    return str(text)
 
 
-def _form(call: Call, write: Any) -> tuple[str, int]:
-    """One call as text, and how tightly that text binds."""
-    op, given = call.op, operands(call)
-    name = op.name if op.builtin and not op.composite else ""  # a user's "add" is not our +
-    if name and op.forward in INFIX:
-        sign = INFIX[op.forward]
-        binds = BINDS.get(sign, COMPARISON)
-        sign = sign if sign in ("*", "/", "//", "**") else f" {sign} "
-        left = ATOM if binds == POWER else binds + (binds == COMPARISON)
-        return write(given[0], left) + sign + write(given[1], binds + 1), binds
-    if name == "negative":
-        return "-" + write(given[0], POWER), SIGN
-    if name in ("identity", "recall"):
-        return write(given[0], ATOM), ATOM
-    if name == "transpose" and given[1] == (1, 0):
-        return write(given[0], ATOM) + ".T", ATOM
-    if name == "index":
-        key = [Code(write(x, COMPARISON)) if isinstance(x, Node) else x for x in given[1:]]
-        return f"{write(given[0], ATOM)}[{subscript(key)}]", ATOM
+def _form(call: Call, write: Callable[[object], Code]) -> Code:
+    """One call, as it would be typed."""
+    op, given = call.op, written_inputs(call)
+    if op.builtin and op.forward in INFIX:  # a user's "add" is not our +
+        return infix(INFIX[op.forward], write(given[0]), write(given[1]))
+    if op is elementwise.negative:
+        return negated(write(given[0]))
+    if op is shapes.transpose and given[1] == (1, 0):
+        return Code(f"{write(given[0]):tight}.T")
+    if op is shapes.index:
+        key = [write(x) if isinstance(x, Node) else x for x in given[1:]]
+        return Code(f"{write(given[0]):tight}[{subscript(key)}]")
 
-    axis: Any = None
-    keepdims = False
-    if name in ("stack", "concatenate"):
+    axis, keepdims = None, False
+    if op.variadic:
         axis, given = given[0] or None, given[1:]
-    elif name in ALONG_AN_AXIS:
+    elif op.along:
         axis, keepdims, given = given[1], any(given[2:]), given[:1]
-    parts = [write(x, COMPARISON) for x in given[:MOST_OPERANDS]]
+    parts: list[str] = [write(x) for x in given[:MOST_OPERANDS]]
     if len(given) > MOST_OPERANDS:
         parts.append("…")
     if axis is not None and call.output.ndim + np.ndim(call.args[0]) > 1:
         parts.append(f"axis={axis[0] if isinstance(axis, tuple) and len(axis) == 1 else axis}")
     if keepdims:
         parts.append("keepdims=True")
-    return f"{shortened(op.name)}({', '.join(parts)})", ATOM
+    return Code(f"{shortened(op.name)}({', '.join(parts)})")
 
 
-def _array(x: Any) -> str:
+def _array(x: Array) -> str:
     """An array that has no card. The rows of p[np.arange(n), labels] need none."""
     counts = x.dtype.kind in "iu" and np.array_equal(x, np.arange(len(x)))
     return f"arange({len(x)})" if counts else LEFT_OUT
 
 
-def _setting(x: Any) -> str:
+def _setting(x: object) -> str:
     if isinstance(x, str):
         return x if isinstance(x, Verbatim) else repr(shortened(x))
     if isinstance(x, float | np.floating):

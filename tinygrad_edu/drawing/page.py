@@ -1,28 +1,74 @@
 """A web page that steps through a graph. The frames are made here; page.html only plays them."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from importlib.resources import files
 from string import Template
-from typing import Any
 
 import numpy as np
 
 from ..engine import Node
-from .numbers import summary
-from .picture import PAPER, Cell, definition, derivative, gradient_cell, picture
+from ..ops import Array, Shape
+from .entries import Factor, sums
+from .expressions import expression, typeset
+from .numbers import as_rows, heat_map, shades, summary
+from .picture import caption, picture
 from .render import svg
 from .steps import EdgeSteps, too_large
 from .view import Edge, View
 
-Frame = dict[str, Any]
+MOST_ENTRIES = 256  # of an array that is written out in full
+
+
+@dataclass
+class Term:
+    """An array in the panel below the graph, after a sign such as ×."""
+
+    sign: str
+    role: str
+    formula: str
+    numbers: Array
+    cell: str = ""  # the id of the same array on a card
+
+    def shown(self) -> dict[str, object]:
+        x = np.asarray(self.numbers)
+        shown = vars(self) | {"role": self.role + f", shape {x.shape}" * bool(x.ndim)}
+        if not x.ndim or not x.size:
+            return shown | {"numbers": summary(x)}
+        if x.size > MOST_ENTRIES:
+            about = f"{x.size:,} entries: {summary(x)}"
+            return shown | {"numbers": about, "shades": shades(heat_map(x))}
+        rows = [[summary(entry) for entry in row] for row in as_rows(x)]
+        return shown | {"numbers": rows, "block": x.shape[-2] if x.ndim > 2 else 0}
+
+
+@dataclass
+class Working:
+    """How one entry of a frame's last term came about."""
+
+    symbols: str
+    numbers: str
+    lit: list[tuple[int, int]]  # the entries that made it: which term, and which place in that
+
+
+@dataclass
+class Frame:
+    title: str
+    node: str  # ids in the picture: the card that this frame is about, and its edges
+    edges: list[str]
+    terms: list[Term]
+    reveals: list[str]  # the cells and formulas that are known from here on
+    note: str = ""
+    workings: list[Working] = field(default_factory=list)
+    so_far: str = ""  # the card's gradient, while more paths are yet to be added
 
 
 def page(view: View, direction: str) -> str:
     """One HTML file that needs nothing else.
 
     >>> from tinygrad_edu import Value
-    >>> page(View(Value(3.0).exp(), False, None, 100), "LR")[:15]
+    >>> page(View(Value(3.0).exp()), "LR")[:15]
     '<!DOCTYPE html>'
     """
     if too_large(view):
@@ -31,110 +77,162 @@ def page(view: View, direction: str) -> str:
             "one case, or save it as .svg"
         )
     steps = EdgeSteps(view)
-    frames = [*_forward(view), *_backward(steps)]
-
-    # Each card is laid out for the longest text that it will hold, on a fill that can be changed.
-    texts: dict[str, list[str]] = {node_id: ["?"] for node_id in view.ids.values()}
-    for frame in frames:
-        if "gradient" in frame:
-            node_id, text, *_ = frame["gradient"]
-            texts[node_id].append(text)
-    room = {
-        node: Cell(max(texts[view.ids[node]], key=len), fill=PAPER)
-        for node in view.nodes
-        if node.differentiable
-    }
-    graph = picture(view, room, steps.formulas, [])
-    graph.graph_attr["rankdir"] = direction
-
+    with np.errstate(all="ignore"):  # a NaN is shown on its card
+        frames = [*_forward(view), *_backward(steps)]
+    graph = picture(view, view.gradients(np.ones(view.root.shape)[()]), steps.formulas)
+    graph.graph_attr.update(rankdir=direction, label="")  # the first frame has the caption
+    data = json.dumps(frames, default=lambda x: x.shown() if type(x) is Term else vars(x))
     template = Template(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
-    data = json.dumps({"unknown": gradient_cell(None), "frames": frames})
     # With no "<" in the data, a label such as </script> cannot end the script.
-    return template.substitute(picture=svg(graph.source), data=data.replace("<", r"\u003c"))
+    return template.substitute(picture=svg(graph.source), frames=data.replace("<", r"\u003c"))
 
 
 def _forward(view: View) -> Iterator[Frame]:
-    given = [view.ids[node] for node in view.nodes if node.call is None]
-    yield {
-        "title": "Start",
-        "terms": [],
-        "note": "Only the inputs are known. Step forward to compute each value from them.",
-        "nodes": given,
-        "edges": [],
-        "values": given,
-    }
+    ids, names = view.ids, view.names
+    given = [f"{ids[node]}-value" for node in view.nodes if not node.op]
+    note = ["Only the inputs are known. Step forward to compute each value from them."]
+    yield Frame("Start", ids[view.nodes[0]], [], [], given, " ".join(note + caption(view)))
     for node in view.nodes:
-        if node.call is not None:
-            formula = f"{view.names[node]} = {definition(view, node)}"
-            yield {
-                "title": f"Forward: compute {view.names[node]}",
-                "terms": [_term("value", formula, view.value(node))],
-                "note": "",
-                "nodes": [view.ids[node]],
-                "edges": [view.ids[edge] for edge in view.edges if edge.node is node],
-                "values": [view.ids[node]],
-            }
+        if node.op:
+            edges = [edge for edge in view.edges if edge.node is node]
+            inputs = dict.fromkeys(edge.parent for edge in edges if node.ndim or edge.parent.ndim)
+            terms = [_value(view, x, "", "input") for x in inputs] if len(inputs) < 5 else []
+            terms.append(_value(view, node, "→" * bool(terms), "value"))
+            terms[-1].formula += f" = {view.definition(node)}"
+            title = f"Forward: compute {names[node]}"
+            yield Frame(title, ids[node], [ids[edge] for edge in edges], terms, [terms[-1].cell])
+
+
+def _value(view: View, node: Node, sign: str, role: str) -> Term:
+    return Term(sign, role, view.names[node], view.value(node), f"{view.ids[node]}-value")
 
 
 def _backward(steps: EdgeSteps) -> Iterator[Frame]:
-    view, root = steps.view, steps.view.root
+    view, root, ids, names = steps.view, steps.view.root, steps.view.ids, steps.view.names
     if not root.differentiable:
         return
-    seed = steps.gradients[root]
-    yield {
-        "title": f"Backward: start at {view.names[root]}",
-        "terms": [_term("seed", derivative(view, root, root), seed)],
-        "note": "An array starts with ones, which gives the gradient of its sum."
-        if np.ndim(seed)
-        else "The output changes one for one with itself.",
-        "nodes": [view.ids[root]],
-        "edges": [],
-        "gradient": [view.ids[root], *gradient_cell(seed)],
-    }
-    edges = [edge for edge in steps.steps if view.wrt is None or view.on_path(edge)]
-    last = {edge.parent: edge for edge in edges}
-    totals: dict[Node, Any] = {}
-    for edge in edges:
-        parent, share = edge.parent, steps.steps[edge].contribution
-        note = derivative(view, root, parent) + (" = " if edge is last[parent] else " so far = ")
-        if parent in totals and not np.ndim(share):
-            added = summary(share)
-            note += f"{summary(totals[parent])} + {f'({added})' if share < 0 else added} = "
-        with np.errstate(all="ignore"):  # a NaN is shown on its card
-            totals[parent] = totals.get(parent, 0) + share
-        total = steps.gradients[parent] if edge is last[parent] else totals[parent]
-        yield {
-            "title": f"Backward: from {view.names[edge.node]} to {view.names[parent]}",
-            "terms": _chain_rule(steps, edge),
-            "note": note + summary(total),
-            "nodes": [view.ids[edge.node], view.ids[parent]],
-            "edges": [view.ids[edge]],
-            "gradient": [view.ids[parent], *gradient_cell(total)],
-        }
+    seed = Term("", "seed", view.derivative(root, root), steps.gradients[root])
+    note = "The output changes one for one with itself."
+    if root.ndim:
+        note = "An array starts with ones, which gives the gradient of its sum."
+    yield Frame(
+        f"Backward: start at {names[root]}", ids[root], [], [seed], [f"{ids[root]}-grad"], note
+    )
+
+    edges = [edge for edge in steps.steps if view.wrt is None or edge.parent in view.behind]
+    for n, edge in enumerate(edges):
+        parent, cell = edge.parent, f"{ids[edge.parent]}-grad"
+        paths = [other for other in edges if other.parent is parent]
+        shares = [steps.steps[other].contribution for other in edges[: n + 1] if other in paths]
+        terms, workings = _chain_rule(steps, edge, len(paths) == 1)
+        title = f"Backward: from {names[edge.node]} to {names[parent]}"
+        frame = Frame(title, ids[parent], [ids[edge]], terms, [ids[edge]], workings=workings)
+        if len(paths) == 1:
+            frame.reveals.append(cell)
+            terms[-1].cell = cell
+        else:
+            terms[-1].role += f" {len(shares)} of {len(paths)}"
+            if not parent.ndim:
+                frame.so_far = summary(sum(shares))
+                frame.note = f"{view.derivative(root, parent)} so far = {frame.so_far}"
+        yield frame
+        if len(shares) == len(paths) > 1:
+            yield _addition(steps, paths)
 
 
-def _chain_rule(steps: EdgeSteps, edge: Edge) -> list[Any]:
+def _addition(steps: EdgeSteps, paths: list[Edge]) -> Frame:
+    view, parent = steps.view, paths[0].parent
+    shares = [steps.steps[edge].contribution for edge in paths]
+    terms = [
+        Term("+" * bool(i), f"path {i + 1}", f"from {view.names[edge.node]}", shares[i])
+        for i, edge in enumerate(paths)
+    ]
+    total, name = steps.gradients[parent], view.derivative(view.root, parent)
+    terms.append(Term("=", "gradient", name, total, f"{view.ids[parent]}-grad"))
+    workings = [
+        Working(
+            f"{name}{_index(i, total.shape)} =",
+            _arithmetic([[share.flat[i]] for share in shares], total.flat[i]),
+            [(n, i) for n in range(len(shares))],
+        )
+        for i in range(total.size if total.ndim and total.size <= MOST_ENTRIES else 0)
+    ]
+    title, edges = f"Add the paths into {view.names[parent]}", [view.ids[edge] for edge in paths]
+    return Frame(title, view.ids[parent], edges, terms, [terms[-1].cell], workings=workings)
+
+
+def _chain_rule(steps: EdgeSteps, edge: Edge, alone: bool) -> tuple[list[Term], list[Working]]:
     """incoming × local = contribution, or the whole rule where there is no such factor."""
     view, step, formula = steps.view, steps.steps[edge], steps.formulas[edge]
-    incoming = derivative(view, view.root, edge.node)
-    target = f"to {derivative(view, view.root, edge.parent)}"
-    if step.local is None:
-        rule = f"{formula} goes {target}" if formula else target
-        return [
-            _term("incoming", f"{steps.g} = {incoming}", step.incoming),
-            "→",
-            _term("contribution", rule, step.contribution),
+    g, share = np.asarray(step.incoming), np.asarray(step.contribution)
+    incoming, target = (view.derivative(view.root, x) for x in (edge.node, edge.parent))
+    result = Term("=", "gradient" if alone else "contribution", "to " * (not alone) + target, share)
+    arrays = bool(g.ndim or share.ndim)
+    incoming = f"{steps.g} = {incoming}" if arrays or step.local is None else incoming
+    terms: dict[Node | str | None, Term] = {
+        "g": Term("", "incoming", incoming, g, f"{view.ids[edge.node]}-grad")
+    }
+    products, inner = [], ""
+    pickable = arrays and g.size and 0 < share.size <= MOST_ENTRIES >= g.size
+    if step.local is not None:
+        local = np.asarray(step.local)
+        formula = view.derivative(edge.node, edge.parent) + f" = {formula}" * bool(formula)
+        terms["local"] = Term("×", "local" + ", entry by entry" * bool(g.ndim), formula, local)
+        for i in range(share.size if pickable else 0):
+            j = i if g.ndim else 0
+            products.append([[Factor(g.flat[j], "g", j), Factor(local.flat[i], "local", i)]])
+    else:
+        result.sign = "→"
+        result.formula += f"{' =' if alone else ':'} {formula}" * bool(formula)
+        if pickable and (found := sums(view, edge, g, share)):
+            products, inner = found.products, view.names.get(found.inner, "")
+            inner = (
+                inner or f"({typeset(expression(found.inner, view.names), view.names.values())})"
+            )
+            sources = {x.source: None for entry in products for product in entry for x in product}
+            if "slope" in sources:
+                slope = f"slope = ∂{view.names[edge.node]}/∂{inner}"
+                terms["slope"] = Term("", "local, entry by entry", slope, found.slope)
+            terms |= {x: _value(view, x, "", "input") for x in sources if isinstance(x, Node)}
+    order = {source: n for n, source in enumerate(terms)}
+
+    def symbol(x: Factor, i: int) -> str:
+        if x.source is not None:
+            name = view.names[x.source] if isinstance(x.source, Node) else x.source
+            name = steps.g if isinstance(x.source, str) and name == "g" else name
+            return name + _index(x.place, np.shape(terms[x.source].numbers))
+        if x.place < 0:
+            return _bracketed(x.number)
+        by = view.names[edge.parent] + _index(i, share.shape)
+        return f"∂{inner}{_index(x.place, g.shape)}/∂{by}"
+
+    workings = []
+    for i, entry in enumerate(products):
+        symbols = " + ".join("·".join(symbol(x, i) for x in product) for product in entry)
+        symbols = f"{symbols} =" if entry else f"no entry of {steps.g} comes here, so"
+        left = f"{'to ' * (not alone)}{target}{_index(i, share.shape)}"
+        numbers = _arithmetic([[x.number for x in product] for product in entry], share.flat[i])
+        lit = [
+            (order[x.source], x.place) for product in entry for x in product if x.source is not None
         ]
-    local = derivative(view, edge.node, edge.parent) + (f" = {formula}" if formula else "")
-    return [
-        _term("incoming", incoming, step.incoming),
-        "×",
-        _term("local", local, step.local),
-        "=",
-        _term("contribution", target, step.contribution),
-    ]
+        workings.append(Working(f"{left} = {symbols}", numbers, lit))
+    return [*terms.values(), result], workings
 
 
-def _term(role: str, formula: str, x: Any) -> dict[str, str]:
-    shape = f", shape {np.shape(x)}" if np.ndim(x) else ""
-    return {"role": role + shape, "formula": formula, "numbers": summary(x)}
+def _index(place: int, shape: Shape) -> str:
+    return f"[{','.join(map(str, np.unravel_index(place, shape)))}]" if shape else ""
+
+
+def _bracketed(x: float) -> str:
+    return f"({summary(x)})" if x < 0 else summary(x)
+
+
+def _arithmetic(products: Sequence[Sequence[float]], total: float) -> str:
+    """A sum of products and its result.
+
+    >>> _arithmetic([[2, -1], [0.5, 3]], -0.5)
+    '2×(−1) + 0.5×3 = −0.5'
+    """
+    if sum(map(len, products)) < 2:
+        return summary(total)
+    return f"{' + '.join('×'.join(map(_bracketed, row)) for row in products)} = {summary(total)}"

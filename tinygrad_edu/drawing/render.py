@@ -5,8 +5,10 @@ cannot catch, it ignores Ctrl-C, and if it crashed it would take the notebook wi
 """
 
 import os
+import re
 import subprocess
 import sys
+from functools import lru_cache
 from html import escape
 from importlib.util import find_spec
 from pathlib import Path
@@ -28,13 +30,26 @@ FONTS = """<fontconfig>
 <cachedir prefix="xdg">fontconfig</cachedir>
 </fontconfig>"""
 
+MISSING = (
+    "rendering a picture needs pygraphviz, which is not installed: run `pip install pygraphviz`. "
+    "If that has no wheel for this platform, save the drawing as .dot and give the file to any "
+    "Graphviz"
+)
 
+
+def can_render() -> bool:
+    return find_spec("pygraphviz") is not None
+
+
+@lru_cache(maxsize=4)  # a picture is measured before it is shown, and a notebook asks twice
 def render(source: str, kind: str) -> bytes:
     """Lay out a graph written in DOT, and return the bytes of an "svg", "png" or "pdf" file.
 
     >>> render("digraph { a -> b }", "pdf")[:4]
     b'%PDF'
     """
+    if not can_render():
+        raise ModuleNotFoundError(MISSING, name="pygraphviz")
     with TemporaryDirectory() as folder:
         fonts = Path(folder, "tinygrad_edu.conf")
         fonts.write_text(FONTS.format(escape(str(SPARE_FONTS))), encoding="utf-8")
@@ -60,3 +75,9 @@ def svg(source: str) -> str:
     """
     element = render(source, "svg").decode().partition("<svg")[2]
     return f'<svg style="max-width: 100%; height: auto"{element}'
+
+
+def size(source: str) -> tuple[float, float]:
+    """The width and height of a picture, in points."""
+    width, height = re.findall(r'(?:width|height)="([\d.]+)pt"', svg(source))[:2]
+    return float(width), float(height)

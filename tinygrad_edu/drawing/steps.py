@@ -1,11 +1,11 @@
 """The steps of the chain rule, as `explain` takes them, matched to the edges of a picture."""
 
 from ..engine import Node
-from ..formulas.steps import Steps
-from .expressions import typeset
-from .view import Edge, View, shortened
+from .expressions import shortened, typeset
+from .view import Edge, View
 
 MOST_WORK = 50_000  # hidden nodes, times the edges that may have to be traced through them
+LONGEST_FORMULA = 110  # characters. A longer one would dwarf the cards, and is left out.
 
 
 def too_large(view: View) -> bool:
@@ -20,11 +20,13 @@ class EdgeSteps:
     >>> from tinygrad_edu import Value
     >>> y = Value(0.7, label="z").sigmoid()
     >>> y.label = "y"
-    >>> list(EdgeSteps(View(y, False, None, 100)).formulas.values())
+    >>> list(EdgeSteps(View(y)).formulas.values())
     ['y(1 − y)']
     """
 
     def __init__(self, view: View) -> None:
+        from ..formulas.steps import Steps  # only now, since SymPy is slow to import
+
         steps = Steps(view.root, view.nodes)
         self.view = view
         edges: dict[tuple[Node, Node], list[Edge]] = {}  # a + a has two, in the order of its steps
@@ -41,9 +43,10 @@ class EdgeSteps:
             formula = step.formula
             for label in sorted(too_long, key=len, reverse=True):
                 formula = formula.replace(label, shortened(label))
-            self.formulas[edge] = typeset(formula, view.names.values())
+            formula = typeset(formula, view.names.values())
+            self.formulas[edge] = formula if len(formula) <= LONGEST_FORMULA else ""
         self.notes = []
-        if any(step.local is None and step.formula for step in self.steps.values()):
+        if any(self.steps[edge].local is None for edge, text in self.formulas.items() if text):
             self.notes.append(
                 f"A formula in {g} is the whole rule: {g} is the gradient coming back."
             )

@@ -1,15 +1,31 @@
 """Which nodes and edges a picture holds, and what is folded away to keep it small."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
-from ..engine import Call, Node, Value, between, by_age, raw, written_inputs, youngest_first
-from ..naming import Symbols
-from ..ops.elementwise import identity, recall
+from ..engine import (
+    Node,
+    Value,
+    between,
+    by_age,
+    complaints,
+    differentiate,
+    history,
+    reachable,
+    setting,
+    stretch,
+    youngest_first,
+)
+from ..exercises import Study
+from ..naming import Symbols, outdated
+from ..ops import Array
+from ..ops.elementwise import recall
+from .expressions import expression, is_silent, shortened, typeset
+from .paths import places, resolve, to_entries
 
 EDGES_PER_NODE = 3  # layout time grows with the edges too, so `limit` bounds them as well
-LONGEST_NAME = 40
+LARGEST_STUDY = 2000  # nodes. A larger graph is drawn as it stands, since most of it is folded.
 
 Inputs = dict[Node, dict[int, Node]]  # for each node, its input nodes by position
 Links = dict[tuple[Node, Node, int | None], None]  # an ordered set of (parent, node, position)
@@ -21,116 +37,156 @@ class Edge:
 
     parent: Node
     node: Node
-    position: int | None  # which operand it is; None if it runs through hidden nodes
+    position: int | None  # which input it is; None if it runs through hidden nodes
     carries_gradient: bool
+    thick: bool  # whether the gradient of `wrt` comes through it
 
 
 class View:
-    """The visible part of root's graph.
+    """The visible part of an output's graph.
+
+    Its nodes are those of a `Study`, in which a detached Value still shows where it came from.
+    `originals` leads back to the user's own.
 
     >>> from tinygrad_edu import Value
     >>> a = Value(1.0, label="a")
-    >>> view = View(a + a, labelled_only=False, wrt=None, limit=100)
+    >>> view = View(a + a)
     >>> [(view.names[edge.parent], view.names[edge.node]) for edge in view.edges]
     [('a', 'f'), ('a', 'f')]
     """
 
-    def __init__(self, root: Value, labelled_only: bool, wrt: Node | None, limit: int) -> None:
-        self.root, self.wrt = root, wrt
-        order = youngest_first(root)
-        self.path = {} if wrt is None else between(order, [wrt])
-        if wrt is not None and wrt not in order:
-            raise ValueError(
-                f"no gradient flows from this Value to {wrt.label or 'wrt'}: give as wrt a Value "
-                "that it was computed from, with no detach() or no_grad() in between"
-            )
+    def __init__(
+        self,
+        output: Value,
+        labelled_only: bool = False,
+        wrt: Value | str | None = None,
+        limit: int = 100,
+    ) -> None:
+        everything, study = history(output), None
+        with suppress(ValueError):  # a leaf changed between two uses, so no one copy will do
+            study = Study(output) if len(everything) <= LARGEST_STUDY else None
+        copies = study.copies if study else {}
+        self.root = root = copies.get(output, output)
+        self.notes = study.notes if study else outdated(everything)
+        self.is_example = bool(study and study.facts)
+        self.order = youngest_first(root)
+        self._readings = study.readings if study else {}
+        self._used: dict[Node, Array] = {}
+        inputs, flows = self._walk()
 
-        self._used: dict[Node, Any] = {}
-        # A gradient's graph reaches inside functions such as `std`, which must then be drawn open.
-        opened: set[Node] = set()
-        while True:
-            inputs, flows = self._walk(order, opened)
-            entered = {node for node in inputs if any(x in inputs for x in _insides(node))}
-            if entered <= opened:
-                break
-            opened |= entered
-        wanted = [n for n in inputs if n is root or n is wrt or n.label or not _passes_through(n)]
+        self.wrt: Node | None = None
+        self.picked: Array | None = None  # the places of some entries of `wrt`, if not of all
+        self.behind: Container[Node] = ()  # the nodes between the output and `wrt`
+        self.path: Container[Node] = ()  # those of them that lead to the picked entries
+        if wrt is not None:
+            whole, part = resolve(output, wrt)
+            self._aim(copies.get(whole, whole), whole, part)
+
+        kept = {root, self.wrt}
+        wanted = [node for node in inputs if node in kept or node.label or not is_silent(node)]
         self.size = len(wanted)  # before anything is hidden
         if labelled_only:
             if not any(node.label for node in wanted):
                 raise ValueError("nothing in this graph has a label: call label(locals()) first")
-            wanted = [node for node in wanted if node is root or node is wrt or node.label]
+            wanted = [node for node in wanted if node in kept or node.label]
         # The sort is stable, so among equals those nearest the output come first.
-        wanted.sort(key=lambda n: (n is not root, n is not wrt, not n.label, n not in self.path))
-
+        wanted.sort(key=lambda n: (n not in kept, not n.label, n not in self.path))
         oldest_first = sorted(inputs, key=by_age)
         inputs, flows = ({node: table[node] for node in oldest_first} for table in (inputs, flows))
-        kept = min(limit, len(wanted))
-        while len(links := _links(wanted[:kept], inputs)) > EDGES_PER_NODE * limit:
-            kept = kept * 3 // 4
+        count = min(limit, len(wanted))
+        while len(links := _links(wanted[:count], inputs)) > EDGES_PER_NODE * limit:
+            count = count * 3 // 4
 
-        self.nodes = sorted(wanted[:kept], key=by_age)
-        self.edges = _edges(self.nodes, links, flows)
-        self.folded = wanted[kept:]  # asked for, but there was no room
+        self.nodes = sorted(wanted[:count], key=by_age)
+        self.edges = _edges(self.nodes, links, flows, self.path)
+        self.folded = wanted[count:]  # asked for, but there was no room
+        own: dict[Node, Node] = {new: old for old, new in copies.items() if old.op is not recall}
+        self.originals = {node: own.get(node, node) for node in self.nodes}
         symbols = Symbols(self.nodes)  # as formulas do, so that edges and cards agree
         symbols.name(root, "f")
         self.names = {node: shortened(symbols.as_typed(node)) for node in self.nodes}
         # Numbered by place and not by address, so that the DOT is the same on every run.
         self.ids: dict[Node | Edge, str] = {node: f"n{i}" for i, node in enumerate(self.nodes)}
         self.ids |= {edge: f"e{i}" for i, edge in enumerate(self.edges)}
+        if read := dict.fromkeys(text for x, text in self._readings.items() if x in inputs):
+            self.notes = [*self.notes, f"Recognised by its numbers alone: {', '.join(read)}."]
 
-    def _walk(self, order: Mapping[Node, None], opened: set[Node]) -> tuple[Inputs, Inputs]:
+    def _walk(self) -> tuple[Inputs, Inputs]:
         """Every node that the user wrote, nearest first: its inputs, and those with a gradient."""
-        inputs: Inputs = {self.root: {}}
-        flows: Inputs = {}
-        found: list[Node] = [self.root]
-        for node in found:  # grows as we go
-            flows[node] = {}
-            if (call := node.call) is None:
-                continue
-            self._used[node] = call.output
-            closed = call.op.composite and node not in opened
-            for i, x in enumerate(call.inputs[:1] if node in opened else operands(call)):
-                if not isinstance(x, Node):
+        inputs: Inputs = {}
+        opened: set[Node] = set()  # a gradient's graph reaches inside functions such as `std`
+
+        def follow(node: Node) -> dict[int, Node]:
+            found = inputs[node] = {}
+            for i, (x, numbers) in enumerate(zip(node.inputs, node.args)):
+                if not isinstance(x, Node) or (x.op and x.op.about_shape):
                     continue
-                inputs[node][i] = x
-                if node in order and x in order and (closed or i in call.parents):
-                    flows[node][i] = x
-                if x not in inputs:
-                    inputs[x] = {}
-                    found.append(x)
-                    self._used[x] = call.args[i + 1 if closed or call.op is recall else i]
+                if node.op is recall:
+                    numbers = node.numbers
+                if (i == 0) == (node in opened) or not (node.op and node.op.composite):
+                    found[i] = x
+                    self._used.setdefault(x, numbers)
+                if node.op is recall:
+                    break  # its second input only holds the old numbers
+            return found
+
+        while True:
+            inputs.clear()
+            reachable([self.root], follow)
+            calls = [x for x in inputs if x.op and x.op.composite and x not in opened]
+            entered = {x for x in calls if not _insides(x).isdisjoint(inputs.keys())}
+            if not entered:
+                break
+            opened |= entered
+        flows = {
+            node: {
+                i: x
+                for i, x in found.items()
+                if node in self.order and x in self.order and (i in node.parents or node in calls)
+            }
+            for calls in [set(calls)]
+            for node, found in inputs.items()
+        }
         return inputs, flows
 
-    def value(self, node: Node) -> Any:
+    def _aim(self, wrt: Node, whole: Node, part: Node) -> None:
+        self.wrt, self.target = wrt, ""
+        self.path = self.behind = between(self.order, [wrt])
+        if part is not whole and wrt in self.order:
+            self.target = expression(part, {whole: shortened(whole.label) or "wrt"})
+            self.picked = places(whole, part, self.value(wrt).shape)
+            self.path = to_entries(self.order, wrt, self.value(wrt), self.picked)
+        if wrt not in self.path:
+            raise ValueError(
+                f"no gradient flows from this Value to {self.target or whole.label or 'wrt'}: give "
+                "as wrt a Value that it was computed from, with no detach() or no_grad() in between"
+            )
+
+    def value(self, node: Node) -> Array:
         """The numbers that the graph was computed from. A leaf may have moved on since."""
-        return self._used.get(node, raw(node))
+        return self._used.get(node, node.current())
 
-    def on_path(self, edge: Edge) -> bool:
-        """Whether the gradient of `wrt` comes through this edge."""
-        return edge.carries_gradient and edge.parent in self.path
+    def gradients(self, seed: Array) -> dict[Node, Array]:
+        """This graph's own gradient for each card, whatever `.grad` may hold."""
+        shown = [node for node in self.nodes if node.differentiable and node in self.order]
+        with setting(complaints, []):  # a NaN is marked on its card
+            grads = differentiate(self.order, seed, shown) if shown else {}
+        return {node: grads[node] for node in shown}
 
+    def definition(self, node: Node) -> str:
+        """What stands after a result's name and an equals sign."""
+        return typeset(expression(node, self.names, self._readings), self.names.values())
 
-def shortened(name: str) -> str:
-    """A name that fits on a card. Its end is kept too, since that may be all that sets it apart."""
-    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 11]}…{name[-10:]}"
-
-
-def operands(call: Call) -> Sequence[object]:
-    """What the user handed to a call. The old numbers that `recall` holds are bookkeeping."""
-    return call.inputs[:1] if call.op is recall else written_inputs(call)
+    def derivative(self, of: Node, by: Node | str) -> str:
+        """∂of/∂by, by name."""
+        names = self.names[of], by if isinstance(by, str) else self.names[by]
+        return "/".join(f"∂({x})" if " " in x.replace(", ", "") else f"∂{x}" for x in names)
 
 
 def _insides(node: Node) -> set[Node]:
     """The nodes that a function such as `std` made on its way to this result."""
-    if (call := node.call) is None or not call.op.composite:
-        return set()
-    given = {x for x in operands(call) if isinstance(x, Node)}
-    return youngest_first(node, given).keys() - given - {node}
-
-
-def _passes_through(node: Node) -> bool:
-    return (call := node.call) is not None and call.op in (identity, recall)
+    given = {x for x in node.inputs[1:] if isinstance(x, Node)}
+    return stretch(node, given).keys() - given - {node}
 
 
 def _links(shown: list[Node], inputs: Inputs) -> Links:
@@ -143,34 +199,36 @@ def _links(shown: list[Node], inputs: Inputs) -> Links:
         if node not in bit:
             bits = 0
             for x in its_inputs.values():
-                bits |= behind[x]
+                bits |= behind.get(x, 0)
             behind[node] = bits
 
     links: Links = {}
     for node in shown:
         met = 0
-        for position, x in inputs[node].items():
+        for position, x in inputs.get(node, {}).items():
             if x in bit:
                 links[x, node, position] = None
-            elif new := behind[x] & ~met:
+            elif new := behind.get(x, 0) & ~met:
                 met |= new
                 links.update({(parent, node, None): None for parent in shown if bit[parent] & new})
     return links
 
 
-def _edges(shown: list[Node], links: Links, flows: Inputs) -> list[Edge]:
+def _edges(shown: list[Node], links: Links, flows: Inputs, path: Container[Node]) -> list[Edge]:
     """One edge for each step of the chain rule, and one for each other input that is shown."""
     flowing, visible = _links(shown, flows), set(shown)
+    on_path = _links(shown, {node: flows[node] for node in flows if node in path})
     pairs: dict[tuple[Node, Node], list[Edge]] = {}
     for link in links:
-        pairs.setdefault(link[:2], []).append(Edge(*link, carries_gradient=link in flowing))
+        thick = link in on_path and link[0] in path
+        pairs.setdefault(link[:2], []).append(Edge(*link, link in flowing, thick))
     edges = []
     for (parent, node), group in pairs.items():
         direct = [edge for edge in group if edge.position is not None]
-        call: Any = node.call
-        if direct and not call.op.composite and visible.issuperset(flows[node].values()):
+        if direct and node.op and not node.op.composite and visible >= {*flows[node].values()}:
             edges += direct  # so a + a has two
         else:  # the card stands for several operations, and has one derivative for each input
             position = group[0].position if len(direct) == len(group) else None
-            edges.append(Edge(parent, node, position, any(e.carries_gradient for e in group)))
+            flow, thick = any(e.carries_gradient for e in group), any(e.thick for e in group)
+            edges.append(Edge(parent, node, position, flow, thick))
     return edges

@@ -3,7 +3,6 @@
 Run this file as a script to rewrite the table of operations.
 """
 
-import ast
 import doctest
 import inspect
 import re
@@ -15,9 +14,8 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
-from tinygrad_edu.notation import syntax
+from tinygrad_edu import ops
 from tinygrad_edu.numpy_api import dispatch
-from tinygrad_edu.ops import TABLE
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -38,34 +36,30 @@ def test_snippets_and_links(page, tmp_path, monkeypatch):
         assert (page.parent / link).exists(), link
 
 
-def rule_text(rule):
-    body = syntax(rule).body
-    lines = ast.unparse(body).splitlines()
-    return "<br>".join("&emsp;" * line.startswith(" ") + f"`{line.strip()}`" for line in lines)
-
-
 def operations_page():
     def listed(functions):
-        homes = {f: "linalg." * (f is getattr(np.linalg, f.__name__, None)) for f in functions}
-        return ", ".join(sorted(f"`{home}{f.__name__}`" for f, home in homes.items()))
+        homes = {f: "linalg." * (f is not getattr(np, f.__name__, None)) for f in functions}
+        homes[np.lib.stride_tricks.sliding_window_view] = ""
+        return ", ".join(sorted(f"`{homes[f]}{f.__name__}`" for f in functions))
 
-    rows = []
-    for name, op in TABLE.items():
-        if rules := [rule for rule in op.rules if rule]:
-            inputs = ", ".join(list(inspect.signature(rules[0]).parameters)[2:])
-            rows.append(f"| `{name}({inputs})` | {'<br>'.join(map(rule_text, rules))} |")
-    flat = ", ".join(f"`{name}`" for name, op in TABLE.items() if not any(op.rules))
+    def primitives(module):
+        found = {op for op in vars(module).values() if isinstance(op, tg.Op) and any(op.rules)}
+        rules = {op: next(filter(None, op.rules)) for op in found}
+        names = [op.name for op, rule in rules.items() if rule.__module__ == module.__name__]
+        path = Path(module.__file__).relative_to(ROOT).as_posix()
+        return f"| [{Path(path).name}](../{path}) | `{'`, `'.join(sorted(names))}` |"
+
+    rows = map(primitives, [ops.elementwise, ops.reductions, ops.shapes, ops.linalg])
     by_hand = OPERATIONS.read_text(encoding="utf-8").partition("-->")[0]
     sections = [
         "## NumPy's functions",
         listed({*dispatch.UFUNCS, *dispatch.FUNCTIONS}),
+        f"From `scipy.special`: `{'`, `'.join(sorted(dispatch.SPECIAL))}`.",
         "These have no gradient, and answer with plain numbers and arrays:",
         listed(dispatch.ABOUT_SHAPE | dispatch.ABOUT_NUMBERS),
         "## The rules",
-        "Everything above is built from these primitives. `g` is the incoming gradient and `y`\n"
-        "the output. There is one rule for each input that has a gradient, in order.",
-        "\n".join(["| Operation | Rules |", "|---|---|", *rows]),
-        f"No gradient passes through {flat}.\n",
+        "Every gradient above comes from these primitives. Each file has their rules beside them.",
+        "\n".join(["| File | Primitives |", "|---|---|", *rows, ""]),
     ]
     return "\n\n".join([by_hand + "-->", *sections])
 

@@ -123,7 +123,9 @@ def other_ufunc(
 def function(function: Function, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
     """Answer `np.sum(v)`, `np.stack([v, w])` and their like."""
     if ours := FUNCTIONS.get(function):
-        if kwargs or len(args) > 1:
+        taken, count = _parameters(ours)
+        unusual = len(args) > min(count, 2) or (kwargs and not kwargs.keys() <= taken.keys())
+        if unusual or (kwargs and id(NOT_GIVEN) in map(id, kwargs.values())):
             args, kwargs = _ours_alone(function, ours, args, kwargs)
         return ours(*args, **kwargs)
     if function in ABOUT_SHAPE:

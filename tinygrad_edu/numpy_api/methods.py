@@ -12,7 +12,7 @@ from ..ops import Array, Function, Op, Shape, Tensor, elementwise, reductions, s
 from . import dispatch, linalg, reducing, reshaping
 from .editing import At
 from .refusals import instead_of_an_array
-from .registry import Ints
+from .registry import FUNCTIONS, Ints
 
 
 def _reflected(op: Op) -> Function:
@@ -133,15 +133,11 @@ class ArrayMethods(Tensor):
 
     def reshape(self, *shape: Ints, order: str = "C", copy: bool | None = None) -> Self:
         """As `np.reshape`."""
-        return dispatch.function(
-            np.reshape, (self, shape[0] if len(shape) == 1 else shape, order), {}
-        )
+        return FUNCTIONS[np.reshape](self, shape[0] if len(shape) == 1 else shape, order)
 
     def transpose(self, *axes: Ints | None) -> Self:
         """As `np.transpose`."""
-        return dispatch.function(
-            np.transpose, (self, axes[0] if len(axes) == 1 else axes or None), {}
-        )
+        return FUNCTIONS[np.transpose](self, axes[0] if len(axes) == 1 else axes or None)
 
     def astype(
         self,
@@ -152,8 +148,9 @@ class ArrayMethods(Tensor):
         copy: bool = True,
     ) -> Self:
         """As `np.astype`. The gradient passes between float types, and stops at integers."""
-        np.empty(0, self.dtype).astype(dtype, casting=casting)  # raises if `casting` forbids it
-        return dispatch.function(np.astype, (self, dtype), {})
+        if casting != "unsafe":
+            np.empty(0, self.dtype).astype(dtype, casting=casting)  # raises if that is forbidden
+        return FUNCTIONS[np.astype](self, dtype)
 
     @property
     def at(self) -> At[Self]:
@@ -178,7 +175,7 @@ class ArrayMethods(Tensor):
     @property
     def mT(self) -> Self:
         """The transpose of the last two axes."""
-        return self.swapaxes(-1, -2)
+        return FUNCTIONS[np.swapaxes](self, -1, -2)
 
     @property
     def shape(self) -> Shape:

@@ -128,7 +128,8 @@ def main():
             for found, expected in zip(step(), steps[0](), strict=True):
                 np.testing.assert_allclose(found, expected, atol=1e-10)
         # The best of rounds taken in turn, so that a busy moment falls on all alike.
-        rounds = [[timeit.timeit(step, number=2) / 2 for step in steps] for _ in range(15)]
+        n = max(2, round(0.01 / timeit.timeit(steps[0], number=1)))
+        rounds = [[timeit.timeit(step, number=n) / n for step in steps] for _ in range(15)]
         print(f"| {name} | {' | '.join(f'{1000 * t:.3g}' for t in np.min(rounds, axis=0))} |")
 
 

@@ -9,14 +9,13 @@ from functools import update_wrapper
 from itertools import cycle
 from types import FrameType
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import finalize
 
 import numpy as np
 
 from ..data import frozen
 from ..engine import (
     Constant,
-    Node,
     Value,
     as_value,
     complaints,
@@ -37,7 +36,8 @@ Seed = int | np.random.Generator | None
 MOST_ENTRIES = 10_000_000  # of one input
 
 # The facts of the exercise that each example came from, for `derive` and `check` to assume.
-examples: WeakKeyDictionary[Node, dict[str, Declared]] = WeakKeyDictionary()
+# It goes by serial number, since a weak key would be compared with ==, which on Values is an array.
+examples: dict[int, dict[str, Declared]] = {}
 
 
 def exercise(**inputs: str) -> Callable[[Function], "Exercise"]:
@@ -213,7 +213,8 @@ class Exercise:
                 if not any(tried[-1][0]):
                     break
         output = self.run(min(tried)[2], sizes).output
-        examples[output] = self.inputs
+        examples[output.serial] = self.inputs
+        finalize(output, examples.pop, output.serial)
         return output
 
     def _flaws(

@@ -78,7 +78,7 @@ class Study:
         tests = [test for test, _ in self.branches]
         self.nodes = [x for x in history(self.root, *tests, *inputs) if x is not self.root]
         self.nodes.insert(len([x for x in self.nodes if x.serial < self.root.serial]), self.root)
-        declared = self.run.exercise.inputs if self.run else examples.get(output, {})
+        declared = self.run.exercise.inputs if self.run else examples.get(output.serial, {})
         self.facts = {
             x: declared[x.label] for x in self.nodes if not x.call and x.label in declared
         }

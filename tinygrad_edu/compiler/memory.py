@@ -79,6 +79,8 @@ class Memory:
                 last = successor[last]
             if step in self.over or last in returned or step.size < WORTH_KEEPING:
                 continue
+            if len(step.shape) > 3:  # images and windows are stored in an order of their own
+                continue
             for k, like in enumerate(self.buffers):
                 if free_after[k] < when[step] and (like.shape, like.dtype) == (
                     step.shape,

@@ -151,7 +151,8 @@ def test_the_insides_of_a_function_are_not_drawn():
      "-a**2", "-(a + b)", "(-2)**a", "(a > b) == (b > c)", "(a > b) & (b < c)", "(M @ M).T",
      "M @ (M*M)", "(M + 1)[0, ::2]", "M[..., None]", "sum(M, axis=1)", "mean(M)",
      "reshape(M, (4,))", "where(a > 0, b, 0.5)", "M/sum(M, axis=1, keepdims=True)", "a//b % c",
-     "M[arange(2), 0]", "clip(M, 0, 1)", "einsum('ij,jk->ik', M, M)"],
+     "M[arange(2), 0]", "clip(M, 0, 1)", "einsum('ij,jk->ik', M, M)",
+     "M.at[0, 1:].set(a)", "(M + 1).at[1].add(a*b)"],
 )  # fmt: skip
 def test_an_expression_reads_as_it_was_typed(text):
     values = {"a": V(2.0), "b": V(3.0), "c": V(0.5), "M": V(np.eye(2))}
@@ -222,6 +223,15 @@ def test_a_reading_off_the_numbers_is_stated():
     seen = Seen(E)
     assert [title for title in seen.titles if title.endswith("= 1 − t")] != []
     assert "by its numbers alone: 1 - t" in seen.caption
+
+
+def test_a_mapped_function_is_drawn_once_for_all_its_cases():
+    X = V([[1.0, 2.0], [3.0, 4.0]], label="X")
+    E = tg.vmap(lambda x: (x * x).sum())(X).sum()
+    E.backward()
+    seen = Seen(E, formulas=True)
+    assert sorted(seen.titles) == ["X", "f = sum(v2)", "v1 = X·X", "v2 = sum(v1, axis=1)"]
+    assert seen.entries("X", "grad") == ["2", "4", "6", "8"]
 
 
 def test_convolution_and_pooling_are_one_card_each():

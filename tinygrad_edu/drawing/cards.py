@@ -56,7 +56,7 @@ def card(view: View, node: Node, grad: Array | None, worksheet: Worksheet) -> st
 
     rows = {"shape": f">{text(str(value.shape))}"} if value.ndim else {}
     rows["value"] = numbers(value, INK, worksheet == "all" and bool(node.op))
-    original, hidden = view.originals[node], worksheet in (True, "all")
+    original, hidden = view.originals[node], bool(worksheet) and worksheet != "key"
     if not same(value, now := original.current()):
         rows["now"] = numbers(now, INK) if now.shape == value.shape else f">{summary(now)}"
     if grad is not None:

@@ -53,9 +53,9 @@ def draw(
     require_values(output)
     if not isinstance(limit, int) or limit < 1:
         raise ValueError(f"limit is the most nodes to show, such as 100, not {limit!r}")
-    if worksheet not in (False, True, "all", "key"):
+    if isinstance(worksheet, str) and worksheet not in ("all", "key"):
         raise ValueError(f'worksheet is True, "all" or "key", not {worksheet!r}')
-    if formulas not in (False, True, "blank"):
+    if isinstance(formulas, str) and formulas != "blank":
         raise ValueError(f'formulas is True or "blank", not {formulas!r}')
     view = View(output, labelled_only, wrt, limit)
 

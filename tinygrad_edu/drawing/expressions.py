@@ -76,6 +76,10 @@ def _form(call: Call, write: Callable[[object], Code]) -> Code:
         key = [write(x) if isinstance(x, Node) else x for x in given[1:]]
         return Code(f"{write(given[0]):tight}[{subscript(key)}]")
 
+    if op.composite and op.name.startswith("at."):  # v.at[key].set(x) is recorded as (v, x, *key)
+        key = [write(x) if isinstance(x, Node) else x for x in given[2:]]
+        return Code(f"{write(given[0]):tight}.at[{subscript(key)}]{op.name[2:]}({write(given[1])})")
+
     axis, keepdims = None, False
     if op.variadic:
         axis, given = given[0] or None, given[1:]

@@ -22,6 +22,11 @@ def summary(x: ArrayLike) -> str:
     return notation.summary(x).replace("inf", "∞").replace("-", "−")
 
 
+def bracketed(x: float) -> str:
+    """A number that may follow a sign."""
+    return f"({summary(x)})" if x < 0 else summary(x)
+
+
 def as_rows(x: Array) -> Array:
     """x as one matrix. A vector is a row, and the matrices of a stack lie one below another."""
     return np.reshape(x, (math.prod(x.shape[:-1]), -1))

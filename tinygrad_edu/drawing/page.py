@@ -1,7 +1,7 @@
 """A web page that steps through a graph. The frames are made here; page.html only plays them."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from string import Template
@@ -9,10 +9,9 @@ from string import Template
 import numpy as np
 
 from ..engine import Node
-from ..ops import Array, Shape
-from .entries import Factor, sums
-from .expressions import expression, typeset
-from .numbers import as_rows, heat_map, shades, summary
+from ..ops import Array
+from .entries import Factor, entry, index, sums
+from .numbers import as_rows, bracketed, heat_map, shades, summary
 from .picture import caption, picture
 from .render import svg
 from .steps import EdgeSteps, too_large
@@ -151,7 +150,7 @@ def _addition(steps: EdgeSteps, paths: list[Edge]) -> Frame:
     terms.append(Term("=", "gradient", name, total, f"{view.ids[parent]}-grad"))
     workings = [
         Working(
-            f"{name}{_index(i, total.shape)} =",
+            f"{name}{index(i, total.shape)} =",
             _arithmetic([[share.flat[i]] for share in shares], total.flat[i]),
             [(n, i) for n in range(len(shares))],
         )
@@ -166,65 +165,48 @@ def _chain_rule(steps: EdgeSteps, edge: Edge, alone: bool) -> tuple[list[Term], 
     view, step, formula = steps.view, steps.steps[edge], steps.formulas[edge]
     g, share = np.asarray(step.incoming), np.asarray(step.contribution)
     incoming, target = (view.derivative(view.root, x) for x in (edge.node, edge.parent))
-    result = Term("=", "gradient" if alone else "contribution", "to " * (not alone) + target, share)
+    target = target if alone else f"to {target}"
+    result = Term("=", "gradient" if alone else "contribution", target, share)
     arrays = bool(g.ndim or share.ndim)
-    incoming = f"{steps.g} = {incoming}" if arrays or step.local is None else incoming
-    terms: dict[Node | str | None, Term] = {
-        "g": Term("", "incoming", incoming, g, f"{view.ids[edge.node]}-grad")
+    pickable = arrays and all(0 < x.size <= MOST_ENTRIES for x in (g, share))
+    incoming = f"{steps.g} = {incoming}" if arrays else incoming
+    terms: dict[Node | str, Term] = {
+        steps.g: Term("", "incoming", incoming, g, f"{view.ids[edge.node]}-grad")
     }
-    products, inner = [], ""
-    pickable = arrays and g.size and 0 < share.size <= MOST_ENTRIES >= g.size
+    products = []
     if step.local is not None:
         local = np.asarray(step.local)
         formula = view.derivative(edge.node, edge.parent) + f" = {formula}" * bool(formula)
         terms["local"] = Term("×", "local" + ", entry by entry" * bool(g.ndim), formula, local)
         for i in range(share.size if pickable else 0):
-            j = i if g.ndim else 0
-            products.append([[Factor(g.flat[j], "g", j), Factor(local.flat[i], "local", i)]])
+            products.append([[entry(steps.g, g, i if g.ndim else 0), entry("local", local, i)]])
     else:
         result.sign = "→"
         result.formula += f"{' =' if alone else ':'} {formula}" * bool(formula)
-        if pickable and (found := sums(view, edge, g, share)):
-            products, inner = found.products, view.names.get(found.inner, "")
-            inner = (
-                inner or f"({typeset(expression(found.inner, view.names), view.names.values())})"
-            )
-            sources = {x.source: None for entry in products for product in entry for x in product}
-            if "slope" in sources:
-                slope = f"slope = ∂{view.names[edge.node]}/∂{inner}"
+        if pickable and (found := sums(view, edge, g, share, steps.g)):
+            products = found.products
+            if np.any(found.slope != 1):
+                slope = f"slope = ∂{view.names[edge.node]}/∂{found.inner}"
                 terms["slope"] = Term("", "local, entry by entry", slope, found.slope)
+            sources = dict.fromkeys(x.source for total in products for row in total for x in row)
             terms |= {x: _value(view, x, "", "input") for x in sources if isinstance(x, Node)}
-    order = {source: n for n, source in enumerate(terms)}
-
-    def symbol(x: Factor, i: int) -> str:
-        if x.source is not None:
-            name = view.names[x.source] if isinstance(x.source, Node) else x.source
-            name = steps.g if isinstance(x.source, str) and name == "g" else name
-            return name + _index(x.place, np.shape(terms[x.source].numbers))
-        if x.place < 0:
-            return _bracketed(x.number)
-        by = view.names[edge.parent] + _index(i, share.shape)
-        return f"∂{inner}{_index(x.place, g.shape)}/∂{by}"
-
-    workings = []
-    for i, entry in enumerate(products):
-        symbols = " + ".join("·".join(symbol(x, i) for x in product) for product in entry)
-        symbols = f"{symbols} =" if entry else f"no entry of {steps.g} comes here, so"
-        left = f"{'to ' * (not alone)}{target}{_index(i, share.shape)}"
-        numbers = _arithmetic([[x.number for x in product] for product in entry], share.flat[i])
-        lit = [
-            (order[x.source], x.place) for product in entry for x in product if x.source is not None
-        ]
-        workings.append(Working(f"{left} = {symbols}", numbers, lit))
+    places = {source: n for n, source in enumerate(terms)}
+    workings = [
+        _working(target + index(i, share.shape), total, share.flat[i], places)
+        for i, total in enumerate(products)
+    ]
     return [*terms.values(), result], workings
 
 
-def _index(place: int, shape: Shape) -> str:
-    return f"[{','.join(map(str, np.unravel_index(place, shape)))}]" if shape else ""
-
-
-def _bracketed(x: float) -> str:
-    return f"({summary(x)})" if x < 0 else summary(x)
+def _working(
+    name: str, products: list[list[Factor]], total: float, terms: Mapping[Node | str, int]
+) -> Working:
+    symbols = " + ".join("·".join(x.symbol for x in row) for row in products)
+    return Working(
+        f"{name} = {symbols} =" if products else f"Nothing reaches this entry: {name} =",
+        _arithmetic([[x.number for x in row] for row in products], total),
+        [(terms[x.source], x.place) for row in products for x in row if x.source is not None],
+    )
 
 
 def _arithmetic(products: Sequence[Sequence[float]], total: float) -> str:
@@ -235,4 +217,4 @@ def _arithmetic(products: Sequence[Sequence[float]], total: float) -> str:
     """
     if sum(map(len, products)) < 2:
         return summary(total)
-    return f"{' + '.join('×'.join(map(_bracketed, row)) for row in products)} = {summary(total)}"
+    return f"{' + '.join('×'.join(map(bracketed, row)) for row in products)} = {summary(total)}"

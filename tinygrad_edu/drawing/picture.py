@@ -76,7 +76,8 @@ def picture(
             "grad is this graph's own gradient. A .grad that differs was left, added to or "
             "cleared by other code: leaves add up every backward() until they are cleared."
         )
-    lines = [font(line, FAINT) for note in notes for line in textwrap.wrap(note, 90)]
+    # Graphviz measures a long line a little short, so each gets room to spare.
+    lines = [font(f"{line}  ", FAINT) for note in notes for line in textwrap.wrap(note, 90)]
     if title:
         heading = "<BR/> <BR/>".join(font(line or " ", INK) for line in title.split("\n"))
         lines[:0] = [f'<FONT POINT-SIZE="15">{heading}</FONT>', " "]

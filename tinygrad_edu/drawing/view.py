@@ -75,6 +75,7 @@ class View:
         inputs, flows = self._walk()
 
         self.wrt: Node | None = None
+        self.target = ""  # such as W[0, 1]
         self.picked: Array | None = None  # the places of some entries of `wrt`, if not of all
         self.behind: Container[Node] = ()  # the nodes between the output and `wrt`
         self.path: Container[Node] = ()  # those of them that lead to the picked entries
@@ -117,40 +118,32 @@ class View:
         opened: set[Node] = set()  # a gradient's graph reaches inside functions such as `std`
 
         def follow(node: Node) -> dict[int, Node]:
+            operands = [*enumerate(zip(node.inputs, node.args))]
+            if node.op is recall:  # it stands for its input as that was then
+                operands = [(0, (node.inputs[0], node.numbers))]
+            elif node.op and node.op.composite:
+                operands = operands[:1] if node in opened else operands[1:]
             found = inputs[node] = {}
-            for i, (x, numbers) in enumerate(zip(node.inputs, node.args)):
-                if not isinstance(x, Node) or (x.op and x.op.about_shape):
-                    continue
-                if node.op is recall:
-                    numbers = node.numbers
-                if (i == 0) == (node in opened) or not (node.op and node.op.composite):
-                    found[i] = x
-                    self._used.setdefault(x, numbers)
-                if node.op is recall:
-                    break  # its second input only holds the old numbers
+            for i, (x, numbers) in operands:
+                if isinstance(x, Node) and not (x.op and x.op.about_shape):
+                    found[i], self._used[x] = x, numbers
             return found
 
         while True:
-            inputs.clear()
-            reachable([self.root], follow)
-            calls = [x for x in inputs if x.op and x.op.composite and x not in opened]
-            entered = {x for x in calls if not _insides(x).isdisjoint(inputs.keys())}
-            if not entered:
+            nodes = reachable([self.root], follow)
+            closed = {x for x in nodes if x.op and x.op.composite and x not in opened}
+            if not (entered := {x for x in closed if inputs.keys() & _insides(x)}):
                 break
             opened |= entered
-        flows = {
-            node: {
-                i: x
-                for i, x in found.items()
-                if node in self.order and x in self.order and (i in node.parents or node in calls)
-            }
-            for calls in [set(calls)]
-            for node, found in inputs.items()
-        }
+            inputs.clear()
+        flows: Inputs = {}
+        for node, found in inputs.items():
+            ruled = () if node not in self.order else found if node in closed else node.parents
+            flows[node] = {i: found[i] for i in ruled if found.get(i) in self.order}
         return inputs, flows
 
     def _aim(self, wrt: Node, whole: Node, part: Node) -> None:
-        self.wrt, self.target = wrt, ""
+        self.wrt = wrt
         self.path = self.behind = between(self.order, [wrt])
         if part is not whole and wrt in self.order:
             self.target = expression(part, {whole: shortened(whole.label) or "wrt"})

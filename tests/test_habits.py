@@ -131,6 +131,7 @@ def test_a_refusal_fits_what_was_asked(call, advice):
         (lambda a, b: np.ones((3, 2)).dot([a, b])[0], [1, 1]),
         (lambda a, b: (np.array([[a, 1], [b, a]]) * a).sum(), [12, 2]),
         (lambda a, b: np.log([a, b]).sum(), [1 / 2, 1 / 3]),
+        (lambda a, b: np.arctan([a, b]).sum(), [1 / 5, 1 / 10]),
         (lambda a, b: np.linalg.norm([a, b]) ** 2, [4, 6]),
         (lambda a, b: np.asarray(a) * b, [3, 2]),
         (lambda a, b: tg.nn.mse_loss(np.array([a, b]), [0, 0]), [2, 3]),

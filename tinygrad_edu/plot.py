@@ -11,11 +11,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cbook import normalize_kwargs
 from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
 
 from .data import as_array
 from .diagnostics.probe import probe
 from .engine import no_grad, raw
 from .nn import Module
+from .ops import Array
 from .trees import tree_map
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
@@ -23,7 +25,9 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
 Span = tuple[float, float]
 
 
-def error_surface(error: Callable[[Any], Any], w1: Span, w2: Span, ax: Axes | None = None) -> Axes:
+def error_surface(
+    error: Callable[[Array], object], w1: Span, w2: Span, ax: Axes | None = None
+) -> Axes:
     """Contours of `error(w)`, where w is an array of two weights that range over `w1` and `w2`.
 
     Both axes get the same scale, so that right angles look right, unless one range is over five
@@ -61,7 +65,9 @@ def error_surface(error: Callable[[Any], Any], w1: Span, w2: Span, ax: Axes | No
     return ax
 
 
-def constraint_lines(inputs: Any, targets: Any, ax: Axes | None = None, **style: Any) -> Axes:
+def constraint_lines(
+    inputs: ArrayLike, targets: ArrayLike, ax: Axes | None = None, **style: Any
+) -> Axes:
     """For each case, the line of weights that get it exactly right: x @ w = t.
 
     >>> len(constraint_lines([[1, 2], [3, 1]], [5, 5]).lines)
@@ -81,7 +87,7 @@ def constraint_lines(inputs: Any, targets: Any, ax: Axes | None = None, **style:
     return ax
 
 
-def descent_path(weights: Any, ax: Axes | None = None, **style: Any) -> Axes:
+def descent_path(weights: ArrayLike, ax: Axes | None = None, **style: Any) -> Axes:
     """The pairs of weights that learning went through, joined in order, from a hollow start.
 
     `style` goes to matplotlib: `label`, `color` and so on.
@@ -99,7 +105,7 @@ def descent_path(weights: Any, ax: Axes | None = None, **style: Any) -> Axes:
     return ax
 
 
-def activations(model: Module, inputs: Any, ax: Axes | None = None) -> Axes:
+def activations(model: Module, inputs: ArrayLike, ax: Axes | None = None) -> Axes:
     """A histogram of each layer's activations for a batch, first layer on top, each to full height.
 
     A last layer with no activation is left out, unless it is the only one.
@@ -133,11 +139,11 @@ def activations(model: Module, inputs: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _numbers(data: Any) -> Any:
+def _numbers(data: object) -> Array:
     return as_array(tree_map(raw, data)).astype(float)
 
 
-def _pairs(data: Any, what: str) -> Any:
+def _pairs(data: object, what: str) -> Array:
     pairs = np.atleast_2d(_numbers(data))
     if pairs.ndim != 2 or pairs.shape[1] != 2 or not len(pairs):
         raise ValueError(

@@ -72,7 +72,7 @@ SPECIAL: dict[str, Function] = {
 
 # Arguments that change nothing, though a signature may not give them as its defaults.
 NOT_GIVEN = inspect.signature(np.sum).parameters["keepdims"].default
-NEUTRAL = {"where": True, "out": None, "dtype": None, "mean": None}
+NEUTRAL = {"where": True, "out": None, "dtype": None, "keepdims": False, "mean": None}
 ABOUT_STORAGE = {"casting", "order", "subok", "copy", "device"}  # whatever is given for these
 
 # These have no gradient, so they answer with plain arrays. The first kind looks only at shape and

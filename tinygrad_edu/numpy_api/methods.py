@@ -256,7 +256,7 @@ class ArrayMethods(Tensor):
         if not self.has_graph:
             return np.array(self._plain("turning a Value into a plain array", ""), dtype)
         if self.ndim or (dtype is not None and np.dtype(dtype).kind != "O"):
-            self._plain("turning a Value into a plain array", instead_of_an_array())
+            self._plain("turning a Value into a plain array", instead_of_an_array(self.ndim))
         # NumPy can keep a scalar as an object, and then np.sum([a, b]) simply computes a + b.
         box = np.empty((), object)
         box[()] = self
@@ -288,3 +288,9 @@ class ArrayMethods(Tensor):
         data = self.current()
         text = np.array2string(data, separator=", ", prefix="Value(") if data.ndim else str(data)
         return f"Value({text}, label={self.label!r})" if self.label else f"Value({text})"
+
+
+# On an array of objects, np.log1p calls each entry's own .log1p(), and so do its like.
+for ufunc in dispatch.UFUNCS:
+    if "O->O" in ufunc.types and not hasattr(ArrayMethods, ufunc.__name__):
+        setattr(ArrayMethods, ufunc.__name__, _through(ufunc))

@@ -28,12 +28,11 @@ def refuse(function: str, **arguments: object) -> None:
             raise no_rule(f"np.{function}", name)
 
 
-def instead_of_an_array() -> str:
+def instead_of_an_array(ndim: int) -> str:
     """The way out for whoever wants a Value as a plain array. That depends on who is asking."""
     for frame, _ in traceback.walk_stack(sys._getframe()):
         library = frame.f_globals.get("__name__", "").partition(".")[0]
         if ours := INSTEAD.get((library, frame.f_code.co_name)):
             return f"{library} works on plain arrays, so write {ours}"
-    return (
-        "Write X @ w for X.dot(w), np.stack([x, y]) to join Values, or x.data for the bare numbers"
-    )
+    product = "X @ w in place of X.dot(w), " if ndim else ""
+    return f"Use {product}np.stack([x, y]) to join Values, or x.data for the bare numbers"

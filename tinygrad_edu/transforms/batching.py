@@ -33,7 +33,7 @@ class Batched(ArrayMethods):
     def __repr__(self) -> str:
         return f"Batched({self.cases!r})"
 
-    def apply(self, op: Op, inputs: Sequence[Any]) -> Any:
+    def apply(self, op: Op, inputs: Sequence[Any]) -> object:
         count, first = len(self.cases), inputs[0]
         if op.composite:
             return first
@@ -50,7 +50,7 @@ class Batched(ArrayMethods):
         return Batched(_one_by_one(op, inputs, count) if result is None else result)
 
 
-def stacked(x: Any, count: int) -> Any:
+def stacked(x: Any, count: int) -> Operand:
     """The cases of x. What is not batched is the same in every case."""
     return x.cases if isinstance(x, Batched) else shapes.broadcast(x, (count, *np.shape(x)))
 
@@ -59,11 +59,11 @@ def _is_array(x: object) -> bool:
     return isinstance(x, np.ndarray | np.generic | Tensor)
 
 
-def _cases(x: Any) -> Any:
+def _cases(x: object) -> object:
     return x.cases if isinstance(x, Batched) else x
 
 
-def _aligned(inputs: Sequence[Any], ndim: int = 0) -> list[Any]:
+def _aligned(inputs: Sequence[object], ndim: int = 0) -> list[Any]:
     """The inputs' cases, with axes of length 1 put in so that they broadcast as single ones do."""
     ndim = max(ndim, *[x.ndim for x in inputs if isinstance(x, np.ndarray | Tensor)])
     return [
@@ -74,13 +74,13 @@ def _aligned(inputs: Sequence[Any], ndim: int = 0) -> list[Any]:
     ]
 
 
-def _shifted(axis: Shape | int | None, ndim: int) -> Any:
+def _shifted(axis: Shape | int | None, ndim: int) -> Shape | int:
     if isinstance(axis, int):
         return axis % ndim + 1
     return tuple([i + 1 for i in (range(ndim) if axis is None else axis)])
 
 
-def _one_by_one(op: Op, inputs: Sequence[Any], count: int) -> Operand:
+def _one_by_one(op: Op, inputs: Sequence[object], count: int) -> Operand:
     results = [
         op(*(x.cases[i] if isinstance(x, Batched) else x for x in inputs)) for i in range(count)
     ]
@@ -92,7 +92,7 @@ def _one_by_one(op: Op, inputs: Sequence[Any], count: int) -> Operand:
     return np.stack(results)
 
 
-def _as_matrices(op: Op, a: Any, b: Any) -> Any:
+def _as_matrices(op: Op, a: Any, b: Any) -> Operand:
     """`op` on stacks of matrices. A vector is made a matrix first, and a vector again after."""
     left, right = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
     y = op(*_aligned([left, right]))
@@ -100,7 +100,7 @@ def _as_matrices(op: Op, a: Any, b: Any) -> Any:
     return y[..., 0] if b.ndim == 1 else y
 
 
-def _matmul(count: int, a: Any, b: Any) -> Any:
+def _matmul(count: int, a: Any, b: Any) -> Operand:
     # Against one matrix for all, the cases are just more rows: one large product, not many small.
     if not isinstance(b, Batched) and b.ndim <= 2:
         if a.ndim == 1:
@@ -112,14 +112,14 @@ def _matmul(count: int, a: Any, b: Any) -> Any:
     return _as_matrices(linalg.matmul, a, b)
 
 
-def _einsum(count: int, a: Any, b: Any, spec: str) -> Any:
+def _einsum(count: int, a: object, b: object, spec: str) -> Operand:
     case = next(c for c in ascii_letters if c not in spec)
     *words, result = spec.replace("->", ",").split(",")
     words = [case * isinstance(x, Batched) + word for x, word in zip((a, b), words)]
     return linalg.einsum(_cases(a), _cases(b), f"{','.join(words)}->{case}{result}")
 
 
-def _positions(shape: Shape, key: Sequence[Any], count: int) -> tuple[Any, Any]:
+def _positions(shape: Shape, key: Sequence[object], count: int) -> tuple[slice | Operand, Operand]:
     """An index that means in a stack of flattened cases what `key` means in one case."""
     places = shapes.index(np.arange(math.prod(shape)).reshape(shape), *key)
     if not isinstance(places, Batched):
@@ -127,7 +127,7 @@ def _positions(shape: Shape, key: Sequence[Any], count: int) -> tuple[Any, Any]:
     return np.arange(count).reshape(count, *[1] * places.ndim), places.cases
 
 
-def _index(count: int, x: Any, *key: Any) -> Any:
+def _index(count: int, x: Any, *key: object) -> Operand | None:
     arrays = [part for part in key if isinstance(part, np.ndarray | Tensor)]
     if not arrays:
         return shapes.index(x.cases, ALL, *key)
@@ -147,7 +147,7 @@ def _index(count: int, x: Any, *key: Any) -> Any:
     return np.moveaxis(shapes.index(x, *aligned), landed.shape.index(0), 0)
 
 
-def _scatter(count: int, g: Any, shape: Shape, *key: Any) -> Any:
+def _scatter(count: int, g: Any, shape: Shape, *key: object) -> Operand:
     if not any(isinstance(part, np.ndarray | Tensor) for part in key):
         return shapes.scatter(g.cases, (count, *shape), ALL, *key)
     flat = count, math.prod(shape)
@@ -163,7 +163,7 @@ RULES: dict[Op, Function] = {
     linalg.outer: lambda count, a, b: _einsum(count, a, b, "i,j->ij"),
     linalg.solve: lambda count, a, b: _as_matrices(linalg.solve, a, b),
     shapes.reshape: lambda count, x, shape: shapes.reshape(x.cases, (count, *shape)),
-    shapes.transpose: lambda count, x, axes: shapes.transpose(x.cases, (0, *_shifted(axes, 0))),
+    shapes.transpose: lambda count, x, axes: shapes.transpose(x.cases, (0, *[i + 1 for i in axes])),
     shapes.broadcast: lambda count, x, shape: shapes.broadcast(
         *_aligned([x], len(shape)), (count, *shape)
     ),

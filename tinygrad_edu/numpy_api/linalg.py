@@ -16,8 +16,8 @@ from .reshaping import floats, moveaxis, ravel, reshape, transpose
 
 def matmul(a: ArrayLike, b: ArrayLike) -> Operand:
     # A list or a data frame goes in as it is, so that the graph can find its label.
-    left = a.shape if hasattr(a, "shape") else operand(a).shape
-    right = b.shape if hasattr(b, "shape") else operand(b).shape
+    left = getattr(a, "shape", None) or operand(a).shape
+    right = getattr(b, "shape", None) or operand(b).shape
     if not left or not right or left[-1] != right[-2 if len(right) > 1 else 0]:
         raise ValueError(
             f"@ cannot multiply shapes {left} and {right}: the last axis on the left must be as "

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..ops import Array, Function, Op, Shape, Tensor, elementwise, reductions, shapes
-from . import dispatch, linalg, reducing, reshaping
+from . import dispatch, linalg, reducing, registry, reshaping
 from .editing import At
 from .refusals import instead_of_an_array
 from .registry import FUNCTIONS, Ints
@@ -37,8 +37,11 @@ def _equality(function: Function) -> Function:
 
 def _method(function: Function) -> Function:
     """A method that means the same as the NumPy function of that name."""
+    ours = registry.FUNCTIONS.get(function)
 
     def method(self: Tensor, *args: object, **kwargs: object) -> object:
+        if ours and not (args or kwargs):  # as in x.sum(), which has nothing to sort out
+            return ours(self)
         return dispatch.function(function, (self, *args), kwargs)
 
     method.__doc__ = f"As `np.{function.__name__}`."

@@ -87,7 +87,7 @@ class Optimizer:
         for p, g in (self._unspent() if grads is None else self._given(grads)).items():
             moved = self.change(p, g)
             moved += raw(p)
-            take_step(p, np.asarray(moved, p.dtype))
+            take_step(p, np.asarray(moved, p.numbers.dtype))
 
     # Both of these are keyed by parameter, so one that is listed twice still moves once.
 

@@ -7,6 +7,10 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from typing import Any
 
+from numpy import ndarray
+
+NESTS = (list, tuple, dict)
+
 
 def is_numbers(x: object) -> bool:
     """Whether x is a list of plain numbers, or of equal such lists: data, and not a container."""
@@ -18,7 +22,7 @@ def is_numbers(x: object) -> bool:
 
 
 def is_nest(x: object) -> bool:
-    return x is None or (isinstance(x, (list, tuple, dict)) and not is_numbers(x))
+    return x is None or (isinstance(x, NESTS) and not is_numbers(x))
 
 
 def tree_map(f: Callable[[Any], object], tree: object) -> Any:
@@ -36,9 +40,9 @@ def flatten(tree: Any) -> list[Any]:
         return [tree]
     leaves: list[object] = []
     for x in tree.values() if isinstance(tree, dict) else tree or ():
-        if is_nest(x):
+        if isinstance(x, NESTS):
             leaves += flatten(x)
-        else:
+        elif x is not None:
             leaves.append(x)
     return leaves
 
@@ -55,7 +59,7 @@ def unflatten(like: Any, leaves: Iterable[object]) -> Any:
         for key, x in like.items():
             filled[key] = unflatten(x, leaves)
         return filled
-    items = [unflatten(x, leaves) if is_nest(x) else next(leaves) for x in like]
+    items = [next(leaves) if type(x) is ndarray else unflatten(x, leaves) for x in like]
     return type(like)(*items) if hasattr(like, "_fields") else type(like)(items)
 
 

@@ -3,7 +3,7 @@
 from . import arrays, origins
 from .backward import Gradients, Step, backpropagate
 from .gradients import filled, gradients, require_values, seed_node
-from .graph import Order, by_age, reachable, youngest_first
+from .graph import Order, by_age, youngest_first
 from .kinks import around_kinks
 from .messages import PACKAGE, warn
 from .node import Call, Node, raw
@@ -22,7 +22,17 @@ from .state import (
 )
 from .updates import borrowed, move, take_step
 from .value import Constant, Unrecorded, Value, as_value, new
-from .walks import Those, as_written, between, downstream, history, stretch, users, written_inputs
+from .walks import (
+    Those,
+    as_written,
+    between,
+    downstream,
+    history,
+    reachable,
+    stretch,
+    users,
+    written_inputs,
+)
 
 __all__ = [
     "PACKAGE",

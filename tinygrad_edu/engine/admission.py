@@ -12,13 +12,14 @@ from .node import Node
 from .state import keeps_every_call
 
 NUMBERS = (int, float, np.integer, np.floating, np.bool_)
+DATA = (np.ndarray, Tensor, list)
 PLAIN = {int, float, bool}  # the commonest inputs that need no node
 ARITHMETIC = {elementwise.add, elementwise.subtract, elementwise.multiply, elementwise.divide}
 
 
 def is_data(x: object, op: Op, position: int) -> bool:
     """Whether an input needs a node. Plain numbers and settings cannot change, and need none."""
-    if isinstance(x, (np.ndarray, Tensor, list)):
+    if isinstance(x, DATA):
         return True
     if x is None or type(x) is tuple:
         return position in op.ruled

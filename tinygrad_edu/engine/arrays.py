@@ -7,12 +7,17 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy import ndarray
 
 from ..data import as_array, frozen, same
-from ..ops import Array
 from .node import Node
 
 N = TypeVar("N", bound=Node)
+
+# Each training step frees its arrays and asks for new ones. On Linux, malloc hands large blocks
+# back to the system, and touching fresh ones can take as long as the arithmetic. Once it has seen
+# this block freed, it keeps up to twice as much for reuse. The block itself is never touched.
+np.empty(31 * 2**20, np.uint8)
 
 
 @dataclass
@@ -37,7 +42,7 @@ snapshots: dict[Hashable, weakref.ref[Any]] = {}
 
 def identity(x: object) -> Hashable:
     """A key for x. Each `A[:10]` is a new object, so a view goes by the memory that it shows."""
-    if type(x) is np.ndarray and x.base is not None:
+    if type(x) is ndarray and x.base is not None:
         return x.__array_interface__["data"][0], x.shape, x.strides, x.dtype
     return id(x)
 
@@ -59,17 +64,18 @@ def copy_in_use(key: Hashable) -> Any:
     return held() if (held := snapshots.get(key)) else None
 
 
-def snapshot(x: Any, make: Callable[[Array], N]) -> N:
+def snapshot(x: Any, new: Callable[..., N], kind: type[Node]) -> N:
     """The node that holds a copy of x: the one in use if x has not changed, or else a new one."""
-    if type(x) is np.matrix:
+    plain = type(x) is ndarray and x.dtype.kind == "f"
+    if not plain and type(x) is np.matrix:
         raise TypeError(
             "an np.matrix gives * and ** meanings of its own: convert it with np.asarray, and "
             "write @ for a matrix product"
         )
-    key, array = identity(x), as_array(x)
-    node = copy_in_use(key)
+    key, array = identity(x), x if plain else as_array(x)
+    node = copy_in_use(key) if key in snapshots else None
     if node is None or not same(node.numbers, array):
-        node = make(frozen(array.copy("K")))
+        node = new(kind, frozen(array.copy("K")))
         snapshots[key] = weakref.ref(node, partial(snapshots.pop, key))
         node.source = x  # type: ignore[attr-defined]
         if its := known.get(key):

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from ..data import FLOAT
 from .graph import Order
 from .node import TWO_SCALARS, Node
 from .shares import add, fit, gathered
@@ -20,23 +19,23 @@ def backpropagate(order: Order, seed: Any, step: Step | None = None) -> Gradient
     grads: Gradients = order.copy()  # None, until a share arrives
     grads[next(iter(order))] = seed
     for node, g in grads.items():  # by a node's turn, all who used it have added their share
-        if type(g) is not FLOAT:
-            g = grads[node] = gathered(g, node)
-        if not (op := node.op):
-            continue  # a leaf has nobody to pass its gradient to
+        op: Any = node.op
         if node.parents is TWO_SCALARS and not step:  # as in micrograd: a rule for each input
             a, b, x, y = node.operands
             if a in grads:
                 share, total = op.rules[0](g, node.numbers, x, y), grads[a]
-                grads[a] = share if total is None else add(total, share)
+                grads[a] = share if total is None else share + total
             if b in grads:
                 share, total = op.rules[1](g, node.numbers, x, y), grads[b]
-                grads[b] = share if total is None else add(total, share)
-        else:  # the same, for any number of arrays
+                grads[b] = share if total is None else share + total
+            continue
+        g = grads[node] = gathered(g, node)
+        if op:  # the same, for any number of arrays. A leaf has nobody to pass its gradient to.
             y, args = node.numbers, node.args
             shares = step(node, g, grads) if step else op.variadic and op.rules[0](g, y, *args)
             for i in node.parents:
                 if (x := node.operands[i]) in grads:
                     share = shares[i] if shares else op.rules[i](g, y, *args)
-                    grads[x] = add(grads[x], fit(share, args[i], op))  # `fit` undoes broadcasting
+                    share, total = fit(share, args[i], op), grads[x]  # `fit` undoes broadcasting
+                    grads[x] = share if total is None else add(total, share)
     return grads

@@ -3,13 +3,12 @@
 import math
 import threading
 from collections.abc import Iterable
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
 from ..data import as_array, frozen
-from ..ops import QUIET, Array
+from ..ops import QUIET
 from .backward import backpropagate
 from .careful import CarefulStep
 from .graph import Order, youngest_first
@@ -46,11 +45,17 @@ def require_graph(root: Any) -> None:
         )
 
 
-def looks_finite(x: Array) -> bool:
+def looks_finite(*arrays: Any) -> bool:
     """A quick test. It errs only towards False, for entries whose squares overflow."""
-    if x.ndim > 1:
-        x = x.ravel("K")  # in memory order, so that a transpose is not copied
-    return math.isfinite(QUIET.copy().run(x.dot, x) if x.ndim else x)
+    quietly = QUIET.copy().run
+    for x in arrays:
+        if x.ndim > 1:
+            x = x.ravel("K")  # in memory order, so that a transpose is not copied
+        if x.ndim:
+            x = quietly(x.dot, x)
+        if not math.isfinite(x):
+            return False
+    return True
 
 
 def differentiate(order: Order, seed: Any, targets: Iterable[Node]) -> dict[Node, Any]:
@@ -62,9 +67,10 @@ def differentiate(order: Order, seed: Any, targets: Iterable[Node]) -> dict[Node
     grads = backpropagate(order, seed, step)
     if not targets:
         return grads
+    found = [grads[node] for node in targets]
     if (trace := tracing.get()) and trace.symbolic:
-        trace.watched.append((grads, [root, *(grads[node] for node in targets)]))
-    elif not (looks_finite(root.numbers) and all([looks_finite(raw(grads[x])) for x in targets])):  # noqa: C419
+        trace.watched.append((grads, [root, *found]))
+    elif not looks_finite(root.numbers, *(map(raw, found) if step else found)):
         careful = CarefulStep(order, seed)
         grads = backpropagate(order, seed, careful)
         for node in targets:
@@ -87,8 +93,10 @@ def fill_grads(root: Node, seed: Any) -> None:
     with _storing:
         latest = 0
         for leaf in leaves:
-            leaf.current()
-            latest = max(latest, leaf.changed)
+            if leaf._writable is not None:
+                leaf.current()
+            if leaf.changed > latest:
+                latest = leaf.changed
         moved = moved_since(order, latest) if latest else set()
         if again := bool(moved) and root.held_grad is not None:
             warn(
@@ -99,10 +107,9 @@ def fill_grads(root: Node, seed: Any) -> None:
         for leaf in leaves:
             if leaf._grad is not None and leaf.standing in ("fresh", "blank") and leaf not in moved:
                 grads[leaf] = leaf._grad + grads[leaf]
+            leaf.standing = "fresh"
         for node, grad in grads.items():
             node._grad = grad
-        for leaf in leaves:
-            leaf.standing = "fresh"
         for leaf in moved:  # its gradient belongs to a point that it has left
             leaf.standing = "spent" if again else "stale"
             if leaf._grad.shape != leaf.shape:
@@ -111,10 +118,11 @@ def fill_grads(root: Node, seed: Any) -> None:
 
 def moved_since(order: Order, latest: int) -> set[Node]:
     """The leaves that were set after this graph used them. None was set after the tick `latest`."""
-    early = takewhile(lambda node: node.serial < latest, reversed(order))
-    return {
-        x
-        for node in early
-        for i in node.parents
-        if not (x := node.operands[i]).op and x.changed > node.serial
-    }
+    moved = set()
+    for node in reversed(order):
+        if node.serial > latest:
+            break
+        for i in node.parents:
+            if not (x := node.operands[i]).op and x.changed > node.serial:
+                moved.add(x)
+    return moved

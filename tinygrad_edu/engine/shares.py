@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from ..ops import Array, Op, Operand, Shape, Tensor
 from ..ops.elementwise import recall
@@ -41,11 +42,11 @@ def run_rules(op: Op, positions: Iterable[int], g: Any, y: Any, *args: Any) -> l
 def fit(share: Any, x: Array, op: Op) -> Any:
     """Give a rule's result the shape and type of the input x. Broadcasting is undone here alone."""
     kind = type(share)
-    if kind is np.ndarray and share.shape == x.shape != () and share.dtype is x.dtype:
-        return share if op.builtin else share.copy()
+    if kind is type(x) and op.builtin and share.dtype is x.dtype:
+        return share if share.shape == x.shape else unbroadcast(share, x.shape, op)
     if kind is Piece:
         return Pieces([share], x) if x.ndim else share.g.sum()  # `scalar[None]` has one entry
-    if kind is not np.ndarray and not isinstance(share, np.generic | Tensor):
+    if not isinstance(share, (ndarray, np.generic, Tensor)):
         if not isinstance(share, int | float | list):
             raise TypeError(f"a rule of {op.name!r} returned {share!r:.40}: return the gradient")
         share = np.asarray(share)
@@ -53,7 +54,7 @@ def fit(share: Any, x: Array, op: Op) -> Any:
         share = unbroadcast(share, x.shape, op)
     if share.dtype != x.dtype:
         share = share.astype(x.dtype)
-    if type(share) is np.ndarray and not (op.builtin and share.ndim):
+    if type(share) is ndarray and not (op.builtin and share.ndim):
         return share.copy()[()]  # a user's rule might return an array that it goes on using
     return share
 
@@ -62,7 +63,8 @@ def unbroadcast(share: Operand, shape: Shape, op: Op) -> Any:
     """Where the forward pass copied an entry along an axis, sum the copies' gradients."""
     extra = share.ndim - len(shape)
     if extra > 0:
-        share = share.sum(0 if extra == 1 else tuple(range(extra)))
+        axes = 0 if extra == 1 else tuple(range(extra))
+        share = np.add.reduce(share, axes) if type(share) is ndarray else share.sum(axes)
     if share.shape == shape:
         return share
     if not share.ndim:  # a rule may answer "the same for every entry" with one number
@@ -104,7 +106,7 @@ def gathered(g: Any, node: Node) -> Any:
     """A node's gradient once every share has arrived, ready to be handed to its rules."""
     if type(g) is Pieces:
         g = g.assemble()
-    if node.op and type(g) is np.ndarray:
+    if node.op and type(g) is ndarray:
         g.setflags(False)  # type: ignore[call-arg]  # rules may hand g on, so nobody may write to it
     return g
 

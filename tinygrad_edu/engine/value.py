@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
-import numpy as np
+from numpy import iterable, ndarray
 
 from ..data import FLOAT, frozen, holds_tensors
 from ..numpy_api import ArrayMethods
@@ -31,9 +30,9 @@ def record(op: Op, inputs: Sequence[Any]) -> Any:
             parents.append(i)
 
     y = QUIET.copy().run(op.forward, *args) if op.builtin else admission.run(op, nodes, args)
-    if type(y) is np.ndarray:
+    if type(y) is ndarray:
         y = frozen(y)
-        if op in admission.ARITHMETIC and y.ndim == 2:
+        if op in admission.ARITHMETIC and y.ndim == 2 and len(y) == y.shape[1]:
             admission.warn_if_column_meets_row(op, nodes, args)
     if recording.get():
         return new(Value if parents else Constant, y, op, (*nodes, *args), parents)
@@ -55,15 +54,15 @@ def as_value(x: Any) -> Value:
     """x as a node. An array is copied, since its owner may change it before the backward pass."""
     if isinstance(x, Value):
         return x
-    if type(x) is not np.ndarray or x.base is not None or x.dtype.hasobject:
+    if type(x) is not ndarray or x.base is not None or x.dtype.hasobject:
         if holds_tensors(x):
-            return shapes.stack(0, *map(as_value, x)) if np.iterable(x) else x.item()
+            return shapes.stack(0, *map(as_value, x)) if iterable(x) else x.item()
         if arrays.is_transpose(x):
             return record(shapes.transpose, (x.base, (1, 0)))
-    return arrays.snapshot(x, partial(new, Constant))
+    return arrays.snapshot(x, new, Constant)
 
 
-def _operator(op: Op, on_floats: Callable[[float, float], float]) -> Callable[[Value, Any], Value]:
+def _operator(op: Op) -> Callable[[Value, Any], Value]:
     """`record`, but quicker for two scalars, of which a network may add and multiply thousands."""
     allocate, is_recording = object.__new__, recording.get
 
@@ -72,7 +71,7 @@ def _operator(op: Op, on_floats: Callable[[float, float], float]) -> Callable[[V
             x, y = a.numbers, b.numbers
             if type(x) is FLOAT is type(y) and is_recording():
                 node = allocate(Value)
-                node.numbers = FLOAT(on_floats(x, y))  # Python's floats never warn
+                node.numbers = QUIET.copy().run(op.forward, x, y)
                 node.op, node.operands, node.parents = op, (a, b, x, y), TWO_SCALARS
                 node.serial, node._grad, node._label = tick(), None, ""
                 return node
@@ -130,9 +129,8 @@ class Value(Node, ArrayMethods):
 
     apply, look, answer = staticmethod(record), origins.look, origins.answer
     __getitem__ = origins.pick
-    __add__ = _operator(elementwise.add, float.__add__)
-    __sub__ = _operator(elementwise.subtract, float.__sub__)
-    __mul__ = _operator(elementwise.multiply, float.__mul__)
+    __add__, __sub__ = _operator(elementwise.add), _operator(elementwise.subtract)
+    __mul__ = _operator(elementwise.multiply)
     __iadd__, __isub__, __imul__, __itruediv__ = map(updates.in_place, "+-*/")
     __reduce__ = storing.reduce
 

@@ -1,9 +1,9 @@
-"""Other ways through a graph than the backward pass's own. All rest on `reachable`."""
+"""Other ways through a graph than the backward pass's own."""
 
 from collections.abc import Callable, Container, Iterable
 from itertools import count
 
-from .graph import Order, by_age, reachable, youngest_first
+from .graph import Order, by_age, youngest_first
 from .node import Call, Node
 
 
@@ -17,8 +17,28 @@ class Those:
         return isinstance(node, Node) and self.test(node)
 
 
+def reachable(
+    roots: Iterable[Node],
+    follow: Callable[[Node], Iterable[int]] | None = None,
+    stop: Container[Node] = (),
+) -> list[Node]:
+    """The roots and all that their gradients flow to, nearest first, ending at nodes in `stop`.
+
+    `follow` gives the positions of a node's inputs to go back to, if not those with a gradient.
+    """
+    found = list(dict.fromkeys(roots))
+    seen = set(found)
+    for node in found:  # grows as we go
+        if not (stop and node in stop):
+            for i in follow(node) if follow else node.parents:
+                if (x := node.operands[i]) not in seen:
+                    seen.add(x)
+                    found.append(x)
+    return found
+
+
 def _every_node(node: Node) -> list[int]:
-    return [i for i, x in enumerate(node.inputs) if isinstance(x, Node)]
+    return [i for i, x in enumerate(node.operands) if isinstance(x, Node)]  # no arg is a node
 
 
 def history(*roots: Node, stop: Container[Node] = (), limit: int | None = None) -> list[Node]:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from ..data import as_floats
 from ..engine import (
     Node,
     Order,
@@ -20,6 +21,7 @@ from ..engine import (
     differentiate,
     filled,
     history,
+    new,
     raw,
     recording,
     seed_for,
@@ -58,7 +60,8 @@ class _Run:
             if self.result is None:
                 raise TypeError("the function returned None: return what is to be differentiated")
             self.outputs = [as_value(y) for y in flatten(self.result)]
-        if lists := [x for x, given in zip(self.leaves, self.given) if type(given) is list]:
+        if list in map(type, self.given):
+            lists = [x for x, given in zip(self.leaves, self.given) if type(given) is list]
             _refuse_list_arithmetic(lists, self.outputs)
         self.orders: list[Order] = [youngest_first(y) for y in self.outputs]
         self.nested = any(map(self._from_outside, self.orders))
@@ -103,8 +106,9 @@ class _Run:
 
     def like_inputs(self, grads: list[Any]) -> Any:
         """Gradients nested as the inputs were; a list of numbers gets a list back."""
-        pairs = zip(self.given, grads)
-        return unflatten(self.inputs, (_as_list(g) if type(x) is list else g for x, g in pairs))
+        if list in map(type, self.given):
+            grads = [_as_list(g) if type(x) is list else g for x, g in zip(self.given, grads)]
+        return unflatten(self.inputs, grads)
 
 
 def _refuse_list_arithmetic(lists: list[Value], outputs: list[Value]) -> None:
@@ -138,9 +142,9 @@ def _as_list(g: Any) -> Any:
 
 
 def _fresh(x: Any) -> Value:
-    if isinstance(x, Value) and x.differentiable:
-        return elementwise.identity(x)
-    return Value(x)
+    if not isinstance(x, Value):
+        return new(Value, as_floats(x))  # a copy, since f may keep it while x moves on
+    return elementwise.identity(x) if x.differentiable else Value(x)
 
 
 def one_warning(transform: F) -> F:
@@ -164,9 +168,9 @@ def one_warning(transform: F) -> F:
 
 def _run(f: Function, argnums: Argnums, has_aux: bool, args: Any, kwargs: Any) -> _Run:
     """Run f, treating the arguments at `argnums` as the inputs."""
-    argnums = int(argnums) if isinstance(argnums, np.integer) else argnums
     if argnums == 0 and args:
         return _Run(lambda x: f(x, *args[1:], **kwargs), args[0], has_aux)
+    argnums = int(argnums) if isinstance(argnums, np.integer) else argnums
     chosen = [argnums] if isinstance(argnums, int) else list(argnums)
     if not all(-len(args) <= i < len(args) for i in chosen):
         raise TypeError(f"argnums={argnums} needs more positional arguments than {len(args)}")
@@ -192,16 +196,23 @@ def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> 
     8.0 12.0
     """
 
-    @wraps(f)
+    return _gradient(f, argnums, has_aux, with_value=True)
+
+
+def _gradient(f: Function, argnums: Argnums, has_aux: bool, with_value: bool) -> Function:
+    @wraps(f, updated=())
     @one_warning
-    def with_gradient(*args: Any, **kwargs: Any) -> Any:
+    def gradient(*args: Any, **kwargs: Any) -> Any:
         run = _run(f, argnums, has_aux, args, kwargs)
-        if isinstance(run.result, tuple | list | dict):
+        if isinstance(run.result, (tuple, list, dict)):
             raise TypeError("grad needs one number back: use has_aux=True for more, or jacobian")
         grads = run.like_inputs(run.pull(0, None))
-        return ((run.value(), run.hand_back(run.aux)) if has_aux else run.value()), grads
+        if not has_aux:
+            return (run.value(), grads) if with_value else grads
+        aux = run.hand_back(run.aux)
+        return ((run.value(), aux), grads) if with_value else (grads, aux)
 
-    return with_gradient
+    return gradient
 
 
 def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
@@ -210,14 +221,7 @@ def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     >>> print(grad(grad(lambda x: x**3))(2.0))
     12.0
     """
-    both = value_and_grad(f, argnums, has_aux)
-
-    @wraps(f)
-    def gradient(*args: Any, **kwargs: Any) -> Any:
-        value, grads = both(*args, **kwargs)
-        return (grads, value[1]) if has_aux else grads
-
-    return gradient
+    return _gradient(f, argnums, has_aux, with_value=False)
 
 
 def jacobian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
@@ -230,15 +234,18 @@ def jacobian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Functi
            [0., 6.]])
     """
 
-    @wraps(f)
+    @wraps(f, updated=())
     @one_warning
     def derivatives(*args: Any, **kwargs: Any) -> Any:
         run = _run(f, argnums, has_aux, args, kwargs)
         blocks = []
         for k, y in enumerate(run.outputs):
-            rows = jacobian_rows(y, run.orders[k], run.leaves, run.nested)
-            shaped = (c.reshape(y.shape + x.shape) for c, x in zip(rows, run.leaves))
-            blocks.append(unflatten(run.inputs, (c if c.ndim else c[()] for c in shaped)))
+            if y.ndim:
+                rows = jacobian_rows(y, run.orders[k], run.leaves, run.nested)
+                block = [c.reshape(y.shape + x.shape) for c, x in zip(rows, run.leaves)]
+            else:
+                block = run.pull(k, None)
+            blocks.append(unflatten(run.inputs, block))
         result = unflatten(run.result, blocks)
         return (result, run.hand_back(run.aux)) if has_aux else result
 

@@ -88,7 +88,7 @@ class _Mapping:
                 ": check in_axes, where None marks an argument that every case shares"
             )
         self.call, self.cases, self.count, self.outer = call, cases, counts[0], tracing.get()
-        start = tick()
+        self.start = start = tick()
         self.older = Those(lambda node: node.serial < start)
         first = {i: _first_case(x) for i, x in cases.items()}
         self.first = {first[i]: x for i, x in cases.items()}
@@ -99,7 +99,7 @@ class _Mapping:
         ends = [x for x in flatten(self.result) if isinstance(x, Node)]
         self.nodes = history(*ends, *self.watched, *self.trace.resizable, stop=self.older)
         # Arrays come out, unless the results are part of some larger graph.
-        outside = [x for x in self.nodes if x in self.older and not hasattr(x, "source")]
+        outside = [x for x in self.nodes if x.serial < start and not hasattr(x, "source")]
         outside += [x for x in cases.values() if isinstance(x, Node)]
         self.as_nodes = bool(self.outer or (outside and recording.get()))
 
@@ -120,7 +120,7 @@ class _Mapping:
         checked = [made[x].cases if x in made else x for x in self.watched]
         if self.outer and self.outer.symbolic:
             self.outer.watched += [({}, [as_value(x) for x in checked])] if checked else []
-        elif not all(looks_finite(raw(x)) for x in checked):  # each gradient needs its own care
+        elif not looks_finite(*map(raw, checked)):  # each gradient needs its own care
             return self._case_by_case()
         return [made.get(y, y) if isinstance(y, Node) else y for y in flatten(self.result)]
 
@@ -128,21 +128,19 @@ class _Mapping:
     def _repeat(self) -> dict[Node, Any]:
         made: dict[Node, Any] = {x: Batched(self._plain(cases)) for x, cases in self.first.items()}
         for node in self.nodes:
-            call = node.call
-            if not call or node in self.older or made.keys().isdisjoint(call.nodes):
+            if not (op := node.op) or node.serial < self.start:
                 continue
-            inputs = [
-                made.get(x, x if self.as_nodes else arg) if isinstance(x, Node) else x
-                for x, arg in zip(call.inputs, call.args)
-            ]
-            for i, x in enumerate(call.inputs if self.as_nodes else ()):
-                if (
-                    i in call.op.ruled
-                    and i not in call.parents
-                    and getattr(x, "differentiable", False)
-                ):
+            was = node.inputs
+            places = [i for i, x in enumerate(was) if isinstance(x, Node) and x in made]
+            if not places:
+                continue
+            inputs = list(was if self.as_nodes else node.args)
+            for i in places:
+                inputs[i] = made[was[i]]
+            for i, x in enumerate(was if self.as_nodes else ()):
+                if i in op.ruled and i not in node.parents and getattr(x, "differentiable", False):
                     inputs[i] = elementwise.detach(inputs[i])  # it was used under no_grad
-            result = call.op(*inputs)
+            result = op(*inputs)
             if isinstance(result, Batched):
                 made[node] = result
                 if node.label and isinstance(result.cases, Node) and not result.cases.label:

@@ -54,7 +54,7 @@ def _in_one_pass(order: Order, seeds: Array, inputs: list[Node], recorded: bool)
     checked = [next(iter(order)), *rows]
     if (trace := tracing.get()) and trace.symbolic:
         trace.watched.append(({}, checked))
-    elif not all([looks_finite(raw(x)) for x in checked]):  # noqa: C419
+    elif not looks_finite(*map(raw, checked)):
         return []
     return rows
 

@@ -535,7 +535,6 @@ CASES = 6
         (lambda E: check(E, {2 * E: lambda: 0}), "wrong way round"),
         (lambda E: check(E, {E > 0: lambda: 0}), "have no gradient"),
         (lambda E: check(E, {}), "dict of claims"),
-        (lambda E: check(E * np.ones(2), {"w": lambda: 0}), r"\.sum\(\)"),
         (lambda E: check(0.5, {"w": lambda: 0}), "expected a Value"),
     ],
 )

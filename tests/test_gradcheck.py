@@ -348,3 +348,11 @@ def test_gradcheck_does_not_load_hypothesis():
     code = "import sys, tinygrad_edu as t; assert t.gradcheck(abs, 1); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "numpy" in loaded and "hypothesis" not in loaded
+
+
+@pytest.mark.parametrize("x", [3.0, [1.0, 2.0]])
+def test_a_rule_that_ignores_the_incoming_gradient(x):
+    report = gradcheck(Op("sq", np.square, lambda g, y, x: 2 * x), x)
+    assert report.verdict == "fail" and "'sq' ignores g" in str(report)
+    assert "flipped" not in str(report) and report.findings[0].claimed is None
+    assert "not in proportion" in str(gradcheck(Op("sq", np.square, lambda g, y, x: g * g * x), x))

@@ -1,9 +1,8 @@
-"""The pytest helpers, and the homework's autograder."""
+"""The pytest helpers."""
 
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +10,6 @@ from hypothesis import find, given
 from hypothesis import strategies as st
 
 from tinygrad_edu import Op, Value, testing
-
-HOMEWORK = Path(__file__).parent.parent / "examples" / "homework"
 
 
 @given(testing.arrays())
@@ -83,25 +80,3 @@ def test_pytest_shows_the_report_and_not_our_insides(tmp_path):
     shown = run("-m", "pytest", cwd=tmp_path).stdout
     assert "x: fail: grad gives 6, differences give 12" in shown
     assert "test_it.py:2" in shown and "testing.py" not in shown
-
-
-@pytest.mark.parametrize(
-    ("file", "score", "comments"),
-    [
-        ("solution.py", 4, []),
-        ("handout.py", 0, ["Question 1, not answered", "Question 4, not answered"]),
-        ("attempt.py", 1, ["uses z where y belongs", "3 times too large", "4 times too small"]),
-    ],
-)
-def test_the_homework_is_marked(file, score, comments, tmp_path):
-    result = run(HOMEWORK / "grade.py", HOMEWORK / file, cwd=tmp_path)
-    assert result.stdout.endswith(f"Score: {score} of 4\n"), result.stderr
-    assert result.returncode == (score < 4)
-    assert all(comment in result.stdout for comment in comments)
-    assert not list(tmp_path.iterdir())
-
-
-def test_a_broken_answer_costs_only_its_own_mark(tmp_path):
-    (tmp_path / "mine.py").write_text("question_1 = lambda q: q\nquestion_3 = lambda p, t: p - t")
-    shown = run(HOMEWORK / "grade.py", "mine.py", cwd=tmp_path).stdout
-    assert "Its labels are w, x, b, t, z, y, E" in shown and "Score: 1 of 4" in shown

@@ -27,6 +27,7 @@ _HOMES = {
     "Drawing": "drawing",
     "check": "checking",
     "gradcheck": "checking",
+    "mark": "checking",
     "jit": "compiler",
     "curvature": "diagnostics",
     "init_report": "diagnostics",
@@ -35,7 +36,7 @@ _MODULES = ("init", "nn", "optim", "plot", "testing")
 
 if TYPE_CHECKING:  # what editors and type checkers see
     from . import init, nn, optim, plot, testing
-    from .checking import check, gradcheck
+    from .checking import check, gradcheck, mark
     from .compiler import jit
     from .diagnostics import curvature, init_report
     from .drawing import Drawing, draw
@@ -61,6 +62,6 @@ else:
 __all__ = [
     "Drawing", "Exercise", "Formula", "Op", "Value", "check", "curvature", "derive", "draw",
     "exercise", "explain", "grad", "gradcheck", "gradients", "hessian", "init", "init_report",
-    "jacobian", "jit", "jvp", "label", "nn", "no_grad", "optim", "plot", "testing",
+    "jacobian", "jit", "jvp", "label", "mark", "nn", "no_grad", "optim", "plot", "testing",
     "value_and_grad", "vjp", "vmap",
 ]  # fmt: skip

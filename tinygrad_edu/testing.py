@@ -10,15 +10,16 @@
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, mutually_broadcastable_shapes
 
-from .checking import Report, check, gradcheck
+from .checking import Claims, Report, check, gradcheck
 from .engine import Value
+from .exercises import Assume, Exercise
 
 __all__ = [
     "arrays", "assert_formula", "assert_gradients", "broadcastable_shapes", "matrices", "shapes",
@@ -41,14 +42,20 @@ def assert_gradients(
     _require(gradcheck(f, *inputs, grad=grad, order=order))
 
 
-def assert_formula(E: Value, claims: Mapping[Any, Callable[..., Any]]) -> None:
+def assert_formula(
+    E: Value | Exercise,
+    claims: Claims,
+    order: int = 1,
+    upstream: str | None = None,
+    assume: Assume = None,
+) -> None:
     """Raise AssertionError, with the report as its message, unless `check` passes.
 
     >>> w = Value(3.0, label="w")
     >>> assert_formula(w**2, {w: lambda w: 2 * w})
     """
     __tracebackhide__ = True
-    _require(check(E, claims))
+    _require(check(E, claims, order, upstream, assume))
 
 
 def _require(report: Report) -> None:

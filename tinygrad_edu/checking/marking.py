@@ -1,38 +1,49 @@
-"""`check`: a formula for a gradient, held to the graph at many points."""
+"""`check`: claimed derivatives, held to the true ones in many trials."""
 
-import inspect
+import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..engine import Node, Value, by_age, complaints, history, leaving, require_values, setting
+from ..engine import Value, complaints, leaving, origins, recording, setting
+from ..exercises import Assume, Exercise
 from ..notation import summary
-from .claims import Claim
-from .mistakes import diagnose
-from .names import node_for, not_in_graph
-from .points import Points
-from .replay import Graph, Point, Run
+from .answers import Claim, claims_in
+from .diagnosis import diagnose
+from .doubts import Doubts, conditions
 from .report import Finding, Report, entry_of, listing
+from .shrinking import shrunk
+from .trials import FromExercise, FromGraph, Question, Source, Trial, label_of
 
+Claims = Mapping[Any, Any]
 ENOUGH = 15  # a claim passes on no fewer points
 
 
-def check(E: Value, claims: Mapping[Any, Callable[..., Any]]) -> Report:
-    """Mark formulas for the gradients of E. A formula's parameters are labels in E's graph.
+def check(
+    E: Value | Exercise,
+    claims: Claims,
+    order: int = 1,
+    upstream: str | None = None,
+    assume: Assume = None,
+) -> Report:
+    """Mark formulas for the derivatives of E, which is a Value or an exercise.
 
-    The graph is replayed on numbers that Hypothesis draws, so a formula that is right only at
-    today's numbers fails. A key is a Value, leaf or intermediate, or its label. To use a Value
-    whose label is shared, or is no Python name, make it a default: `lambda a=theta: 2 * a`.
-    A parameter dz, d_z or delta_z is given the true gradient of z, so claims can be chained.
+    A key is a Value or its label. A claim is text in E's labels, a Formula, or a function whose
+    parameters are labels; `dz` stands for the true gradient of z. A tuple of keys takes one claim
+    that gives several gradients. Each is tried at many points, and at other sizes.
+
+    If E is an array, the claim is its Jacobian; or with `upstream="dout"`, its backward pass from
+    an incoming gradient of that name. `order=2` asks for the Hessian. `assume` gives facts for a
+    graph, as in {"A": "symmetric"}.
 
     >>> from tinygrad_edu import Value
     >>> w, x = Value(0.5, label="w"), Value(1.0, label="x")
     >>> E = (w * x) ** 2 / 2
-    >>> check(E, {w: lambda w, x: w * x**2}).verdict
+    >>> check(E, {w: "w*x^2"}).verdict
     'pass'
     >>> print(check(E, {w: lambda w, x: w * x}))
     check: fail
@@ -41,190 +52,161 @@ def check(E: Value, claims: Mapping[Any, Callable[..., Any]]) -> Report:
         the claim gives 2, but the gradient is 4
         It does agree at today's numbers.
     """
+    with trying(E, order, upstream, assume) as source:
+        if not isinstance(claims, Mapping) or not claims:
+            raise TypeError('check takes a dict of claims: check(E, {"w": "x*(y - t)"})')
+        bound = [claim for item in claims.items() for claim in claims_in(source, *item)]
+        place = {x: i for i, x in enumerate(source.example.nodes)}
+        bound.sort(key=lambda claim: -place.get(_node(claim), 0))  # as a backward pass goes
+        bound, notes = in_their_convention(bound)
+        findings = [judge(claim) for claim in bound]
+        wrong = [finding.name for finding in findings if finding.verdict == "fail"]
+        if wrong and len(findings) > 1:
+            notes.insert(0, f"Going backward, the first wrong step is {wrong[0]}.")
+        return Report("check", findings, notes + conditions(source))
+
+
+def _node(claim: Claim) -> Any:
+    return claim.source.example.named.get(claim.key)
+
+
+@contextmanager
+def trying(
+    E: Value | Exercise, order: int, upstream: str | None, assume: Assume
+) -> Iterator[Source]:
+    """A source of trials, and quiet while they run: many points will be outside the domain."""
     leaving(None, "check", "call it outside")
-    _require_claims(E, claims)
-    graph = Graph(E, [name for f in claims.values() for name in inspect.signature(f).parameters])
-    backward = [Claim(graph, key, formula) for key, formula in claims.items()]
-    backward.sort(key=lambda claim: by_age(claim.node), reverse=True)
-    with setting(complaints, []), np.errstate(all="ignore"):  # many points will be out of domain
-        findings, notes = _mark(graph, backward)
-    wrong = [finding.name for finding in findings if finding.verdict == "fail"]
-    if wrong and len(findings) > 1:
-        notes.insert(0, f"Going backward, the first wrong step is {wrong[0]}.")
-    return Report("check", findings, notes)
-
-
-def _require_claims(E: Value, claims: Mapping[Any, Any]) -> None:
-    require_values(E)
-    if not isinstance(claims, Mapping) or not claims:
-        raise TypeError("check takes a dict of claims: check(E, {w: lambda x, t, y: ...})")
-    for key, formula in claims.items():
-        is_later = isinstance(key, Value) and key.differentiable and by_age(key) > by_age(E)
-        if is_later and E in set(history(key)):
-            loss, w = key.label or "E", E.label or "w"
-            raise ValueError(
-                f"{loss} is computed from {w}, so they are the wrong way round: write "
-                f"check({loss}, {{{w}: ...}})"
-            )
-        if not callable(formula):
-            raise TypeError(
-                "a claim is a function of labels, not its numbers at one point: write it as "
-                "{w: lambda x, t, y: ...}"
-            )
-    if E.size != 1:
+    if not isinstance(order, int | np.integer) or not 1 <= order <= 4:
         raise ValueError(
-            f"{E.label or 'E'} must be one number, but has shape {E.shape}: take its .sum()"
+            f"order is 1 for a gradient, 2 for a Hessian, and at most 4, not {order!r}"
         )
+    if upstream is not None and not (isinstance(upstream, str) and upstream.isidentifier()):
+        raise TypeError('upstream is a name for the incoming gradient, as in upstream="dout"')
+    if isinstance(E, Exercise) and assume:
+        raise TypeError('an exercise declares its facts: write them there, as in A="d,d spd"')
+    question, decisions = Question(order, upstream), [*origins.decisions]
+    try:
+        with (
+            setting(complaints, []),
+            setting(recording, True),
+            np.errstate(all="ignore"),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            is_exercise = isinstance(E, Exercise)
+            source = FromExercise(E, question) if is_exercise else FromGraph(E, assume, question)  # type: ignore[arg-type]
+            if upstream in source.labels:
+                raise ValueError(f"{upstream} is a label already: give upstream another name")
+            yield source
+    finally:  # the `if`s of our runs must not push out those of the user's own graphs
+        origins.decisions.clear()
+        origins.decisions.extend(decisions)
 
 
-def _mark(graph: Graph, claims: list[Claim]) -> tuple[list[Finding], list[str]]:
-    named = {x for claim in claims for x in claim.arguments.values()}
-    points = Points(graph, named)
-    if not points.may_be_related:
-        return list(Marker(points, claims).findings().values()), points.notes()
+def in_their_convention(claims: list[Claim]) -> tuple[list[Claim], list[str]]:
+    """Some courses write dZ = A - Y, for each case's own loss, and dW = dZ @ X.T/m.
 
-    # Redrawing one plain array, but not another that was computed from it, changes the function.
-    # So only a counterexample at today's arrays is certain.
-    careful = Points(graph, named, keep_data=True)
-    findings = Marker(careful, claims).findings()
-    passed = [claim for claim in claims if findings[claim].verdict == "pass"]
-    for claim, finding in Marker(points, passed).findings().items():
-        reason = (
-            "it holds for today's plain arrays, but not for others. If one was computed from "
-            "another, wrap the first in Value(...), so that the graph sees it; if not, label each"
-        )
-        findings[claim] = _doubted(finding, reason) if finding.verdict == "fail" else finding
-    return list(findings.values()), (points if len(passed) == len(claims) else careful).notes()
+    That is right as a set, though each line alone is wrong by a factor of m. So it is accepted
+    only where a set of claims both states such a gradient and averages it.
+    """
+    averaging = [x for x in claims if x.answer.gradients and not getattr(_node(x), "op", True)]
+    if not averaging or len(claims) < 2 or not claims[0].source.example.is_gradient:
+        return claims, []
+    source = claims[0].source
+    trials = source.generic(source.size_sets[0])[:3] or [source.example]
 
-
-def _doubted(finding: Finding, reason: str) -> Finding:
-    lines = [f"inconclusive: {reason}", *finding.lines[1:]]
-    return replace(finding, verdict="inconclusive", lines=lines, mistake="")
-
-
-class Marker:
-    """One search for counterexamples to some claims."""
-
-    def __init__(self, points: Points, claims: list[Claim]) -> None:
-        self.points, self.graph, self.claims = points, points.graph, claims
-        self.rng = np.random.default_rng(0)
-        self.today = self.graph.run({})
-        self.generic = self._generic_runs()
-        self.agreed: set[tuple[Claim, bytes]] = set()
+    def right(claims: list[Claim]) -> list[Claim]:
+        found = []
         for claim in claims:
-            claim.calibrate(self.generic or [run for run in [self.today] if run])
-            for run in self.generic[:1]:  # a NameError should come from here, and not the search
-                claim.say(run)
+            with suppress(Exception):  # it will raise again when it is judged
+                found += [claim] * (not any(claim.is_wrong(trial) for trial in trials))
+        return found
 
-    def _generic_runs(self) -> list[Run]:
-        """The graph at a few points where nothing is special: no zeros, ties or saturation."""
-        tame: list[Run] = []
-        saturated: list[Run] = []
-        for _ in range(60):
-            point = self.points.decode(self.rng.bytes(self.points.length))
-            if run := self.graph.run(self.points.nudged(point, self.rng, 0.05)):
-                (saturated if run.saturated() else tame).append(run)
-            if len(tame) == 10:
-                break
-        return tame if len(tame) > 3 else tame + saturated[:6]
+    plainly = right(claims)
+    for size in source.size_sets[0] if len(plainly) < len(claims) else ():
+        others = [replace(x, per_case=size) for x in claims]
+        gained = {x.key for x in right(others)} - {x.key for x in plainly}
+        ends = gained & {x.key for x in averaging}
+        if ends and gained - ends and len(right(others)) > len(plainly):
+            return others, [
+                f"These follow a convention: the gradient of a result is that of each case's own "
+                f"loss, and the {size} cases are averaged at the end."
+            ]
+    return claims, []
 
-    def findings(self) -> dict[Claim, Finding]:
-        from .search import simplest  # Hypothesis is slow to import, and gradcheck does not need it
 
-        found: dict[Claim, Finding] = {}
-        standing = list(self.claims)
-        while standing:
-            spelling = simplest(self.points.length, partial(self._refuted, standing))
-            # The draws may miss a mistake that shows only near today's numbers, so try those too.
-            point = {} if spelling is None else self.points.decode(spelling)
-            refuted = self._refuted(standing, spelling)
-            found |= {claim: self._failure(claim, point) for claim in refuted}
-            standing = [claim for claim in standing if claim not in refuted]
-            if spelling is None:
-                break
-        return {claim: found.get(claim) or self._survival(claim) for claim in self.claims}
-
-    def _refuted(self, claims: list[Claim], spelling: bytes | None) -> list[Claim]:
-        point = {} if spelling is None else self.points.decode(spelling)
-        if (run := self.graph.run(point)) is None:
-            return []
-        answers = {claim: claim.is_wrong(self.points, run) for claim in claims}
-        for claim, wrong in answers.items():
-            if wrong is False:
-                self.agreed.add((claim, spelling or b""))
-        return [claim for claim, wrong in answers.items() if wrong]
-
-    def _title(self, claim: Claim) -> str:
-        return f"d{self.graph.name}/d{claim.node.label or '(unlabelled)'}"
-
-    def _survival(self, claim: Claim) -> Finding:
-        count = sum(other is claim for other, _ in self.agreed)
-        if count >= ENOUGH:
-            return Finding(self._title(claim), "pass", [f"right at all {count} points tried"])
-        E = self.graph.name
-        text = (
-            f"inconclusive: only {count} of the points tried were inside {E}'s domain and clear of "
-            f"kinks and round-off. Build {E} at numbers well inside its domain"
-        )
-        return Finding(self._title(claim), "inconclusive", [text])
-
-    def _failure(self, claim: Claim, point: Point) -> Finding:
-        run: Any = self.graph.run(point)
-        nearby = self.graph.run(self.points.nudged(point, self.rng, 1e-4))
-        mistake = diagnose(claim, [*self.generic, nearby or run])
-        said, truth = claim.say(run), run.grad(claim.node)
-        shown = self._shown(claim, run)
-        lines = [f"wrong: {mistake}" if mistake else "wrong"]
-        lines += _wrapped(
-            [f"{name} = {summary(x, digits=6, most=16)}" for name, x in shown.items()]
-        )
-        finding = Finding(self._title(claim), "fail", lines, mistake=mistake, counterexample=shown)
-        if isinstance(said, Exception):
-            lines.append(f"the claim raises {type(said).__name__}: {str(said).strip()}")
-        elif said.shape not in (truth.shape, ()):
-            lines.append(f"the claim has shape {said.shape}, but the gradient {truth.shape}")
-        else:
-            entry = entry_of((abs(claim.gap(run)) - claim.tolerance(truth)).argmax(), truth.shape)
-            a, b = float(np.broadcast_to(said, truth.shape)[entry]) + 0, float(truth[entry]) + 0
-            place = f"in entry {list(entry)} " if entry else ""
-            lines.append(f"{place}the claim gives {a:.7g}, but the gradient is {b:.7g}")
-            finding = replace(finding, entry=entry, claimed=a, expected=b)
-
-        if not mistake and self.generic and all(claim.is_close(other) for other in self.generic):
-            lines.append("It is close at ordinary points. Does it leave out an epsilon or a clip?")
-        if self.today is None or claim.is_wrong(self.points, self.today) is not False:
+def judge(claim: Claim, brief: bool = False) -> Finding:
+    """The verdict on one claim. If `brief`, a mistake that has a name gets no counterexample."""
+    doubts = Doubts(claim)
+    claim, trial, agreed = doubts.search()
+    if trial is not None:
+        excuse = doubts.excuse()
+        mistake, *asides = [""] if excuse else diagnose(claim, trial)
+        first = f"inconclusive: {excuse}" if excuse else "wrong" + f": {mistake}" * bool(mistake)
+        verdict: Any = "inconclusive" if excuse else "fail"
+        finding = Finding(claim.title, verdict, [first, *asides], mistake=mistake)
+        if brief and (mistake or excuse):
             return finding
-        lines.append("It does agree at today's numbers.")
-        reason = self._excuse(claim)
-        return _doubted(finding, reason) if reason else finding
+        finding = _with_counterexample(finding, claim, shrunk(claim, trial))
+        return replace(finding, lines=finding.lines + doubts.remarks())
+    doubt, limits = doubts.reservations()
+    lacking = (
+        {name: None for x in claim.source.trials() for name in claim.lacks(x)}
+        if not isinstance(claim.source, FromGraph)
+        else {}
+    )
+    if lacking:
+        doubt = f"{listing(lacking)} is not computed on every branch: write the claim without it"
+    if not doubt and agreed < min(ENOUGH, claim.source.wanted // 2):
+        E = claim.source.name
+        doubt = (
+            f"only {agreed} of the points tried were inside {E}'s domain and clear of kinks and "
+            f'round-off. Build {E} well inside its domain, or declare facts such as "positive"'
+        )
+    if doubt:
+        return Finding(claim.title, "inconclusive", [f"inconclusive: {doubt}"])
+    return Finding(claim.title, "pass", [f"right at all {agreed} points tried", *limits])
 
-    def _excuse(self, claim: Claim) -> str:
-        """Why a claim that agrees today may be right, though it disagrees at other points."""
-        redrawn = []
-        for name, x in claim.captured().items():
-            if (node := node_for(self.graph, x)) is None:
-                return not_in_graph(self.graph, name, x)
-            if node in self.points.drawn or node in self.points.derived or node in self.graph.calls:
-                redrawn.append(name)
-        if redrawn:
-            return f"it reads {listing(redrawn)} from outside: make that a parameter"
-        if any(map(self.points.may_follow_values, self.points.unlabelled)):
-            return (
-                "the graph holds a fixed mask or detached numbers, which may belong to today's "
-                "point alone. Compute masks from Values, as z > 0, and not from .data"
+
+def _with_counterexample(finding: Finding, claim: Claim, trial: Trial) -> Finding:
+    shown, said = _shown(claim, trial), claim.say(trial)
+    truth = claim.truth(trial, said)
+    lines = finding.lines + _wrapped(
+        [f"{name} = {summary(x, digits=6, most=16)}" for name, x in shown.items()]
+    )
+    finding = replace(finding, lines=lines, counterexample=shown)
+    what = "the gradient" if trial.is_gradient else "the derivative"
+    gap, tolerance = claim.compare(trial)
+    if isinstance(said, BaseException):
+        lines.append(f"the claim raises {type(said).__name__}: {str(said).strip()}")
+    elif gap is None:
+        lines.append(f"the claim has shape {said.shape}, but {what} {truth.shape}")
+        if trial.has_rows:
+            lines.append(
+                f"{claim.source.name} is an array, so this asks for its Jacobian. Take its .sum(), "
+                'or for a backward pass give upstream="dout".'
             )
-        return ""
+    else:
+        entry = entry_of((abs(gap) - tolerance).argmax(), truth.shape)
+        a, b = float(np.broadcast_to(said, truth.shape)[entry]) + 0, float(truth[entry]) + 0
+        place = f"in entry {list(entry)} " if entry else ""
+        lines.append(f"{place}the claim gives {a:.7g}, but {what} is {b:.7g}")
+        return replace(finding, entry=entry, claimed=a, expected=b)
+    return finding
 
-    def _shown(self, claim: Claim, run: Run) -> dict[str, Any]:
-        """The numbers that were drawn, then the others that the claim was given."""
-        names: dict[Node, str] = {x: x.label or "unlabelled" for x in self.points.drawn}
-        names |= {x: name for name, x in claim.arguments.items()}
-        shown: dict[str, Any] = {}
-        uses: Counter[str] = Counter()
-        for x in sorted(names, key=lambda x: names[x] == "unlabelled"):
-            uses[name := names[x]] += 1
-            shown[name if uses[name] == 1 else f"{name} #{uses[name]}"] = run.value(x).copy()
-        return shown | {name: run.grad(x).copy() for name, x in claim.gradients.items()}
+
+def _shown(claim: Claim, trial: Trial) -> dict[str, Any]:
+    """An exercise's sizes, the numbers that were drawn, then the others that the claim was given."""
+    names = {key: label_of(key) for key in trial.point.numbers}
+    names |= {key: name for name, key in claim.answer.values.items()}
+    shown: dict[str, Any] = {} if isinstance(claim.source, FromGraph) else dict(trial.point.sizes)
+    uses: Counter[str] = Counter()
+    for key in sorted(names, key=lambda key: names[key] == "unlabelled"):
+        uses[name := names[key]] += 1
+        shown[name if uses[name] == 1 else f"{name} #{uses[name]}"] = trial.value(key)
+    if upstream := claim.source.question.upstream:
+        shown[upstream] = trial.seed
+    shown |= {name: claim.given(trial)[name] for name in claim.answer.gradients}
+    return {name: x.copy() if isinstance(x, np.ndarray) else x for name, x in shown.items()}
 
 
 def _wrapped(items: list[str]) -> list[str]:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Value, complaints, leaving, recording, setting
+from ...engine import Value, complaints, leaving, recording, setting
+from ..report import SEVERITY, Finding, Report, Verdict, entry_of, factor_in_words, listing
 from .differences import SHARP, Estimate, estimate, has_kink, refutation, steps_for
-from .report import SEVERITY, Finding, Report, Verdict, entry_of, factor_in_words, listing
 from .subject import ONE_AT_A_TIME, Subject, bind, uneven
 
 MOST_ENTRIES = 64  # a larger input is checked along random directions
@@ -156,6 +156,9 @@ class Probe:
         else:
             results = self.directions(rng)
         worst = max(results, key=Result.badness)
+        if worst.verdict == "fail" and source == "backward" and (deaf := self.subject.deaf_rule()):
+            # Its numbers depend on our weights, so they are not ones that `backward` would give.
+            return Finding(name, "fail", [f"fail: {deaf}"], mistake=deaf)
         # Undo a lone output's weight, so that the numbers shown are f's own slopes.
         weight = float(self.subject.weights[0]) if self.subject.row.size == 1 else 1
         claimed, expected = worst.claimed / weight + 0, worst.best.slope / weight + 0

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..data import as_array
-from ..engine import (
+from ...data import as_array
+from ...engine import (
     Call,
     Value,
     as_value,
@@ -27,9 +27,9 @@ from ..engine import (
     tick,
     youngest_first,
 )
-from ..ops import Op
-from ..trees import flatten, flatten_like, tree_map
-from .report import listing
+from ...ops import Op
+from ...trees import flatten, flatten_like, tree_map
+from ..report import listing
 
 Function = Callable[..., Any]
 
@@ -294,6 +294,22 @@ class Subject:
             calls = [node.call for node in youngest_first(_in_a_row(self.run()))]
             choices.append([_chosen(call) for call in calls if call and call.op.selects])
         return not choices[0] == choices[1] == choices[2]
+
+    def deaf_rule(self) -> str:
+        """Words for a user's rule that is not in proportion to the incoming gradient, if any."""
+        for call in (x.call for x in self.order if x.call and not x.call.op.builtin):
+            g = uneven(np.random.default_rng(0), call.output.shape)
+            shares = (
+                run_rules(call.op, call.parents, k * g, call.output, *call.args) for k in (1, -2)
+            )
+            for once, other in zip(*shares):
+                if not np.allclose(other, np.multiply(-2, once), 1e-4, 1e-12, equal_nan=True):
+                    how = "ignores" if np.array_equal(once, other) else "is not in proportion to"
+                    return (
+                        f"the rule of {call.op.name!r} {how} g, the incoming gradient: return g "
+                        "times the slope"
+                    )
+        return ""
 
     def corners(self) -> list[str]:
         """The operations in f that have a kink or a jump somewhere."""

@@ -13,7 +13,7 @@ from scipy import special
 
 import tinygrad_edu as tg
 from tinygrad_edu import Value as V
-from tinygrad_edu.engine import raw
+from tinygrad_edu.engine import history, raw
 from tinygrad_edu.numpy_api import FUNCTIONS
 
 OF_NUMPY = [case for case in CASES if not case.numpy]
@@ -199,3 +199,15 @@ def test_what_has_no_graph_converts_and_trees_keep_their_kind():
     assert float(v) == 6 == np.array([v, v]).mean()
     slopes = tg.grad(lambda p: p["w"] ** 2)(OrderedDict(w=3.0, b=None))
     assert (type(slopes), slopes) == (OrderedDict, {"w": 6, "b": None})
+
+
+@pytest.mark.parametrize(
+    "f",
+    [np.convolve, np.kron, lambda k, v: v.at[k].set(0), lambda k, v: v.at[k].add(1),
+     lambda k, v: v.at[:2].set(k)],
+)  # fmt: skip
+def test_a_plain_operand_reaches_the_result_with_its_label(f):
+    k = np.array([2, 0])
+    tg.label(k=k)
+    result = f(k, V([1.0, 2.0, 3.0])).inputs[0]  # behind the mark that names the call
+    assert "k" in {node.label for node in history(result)}

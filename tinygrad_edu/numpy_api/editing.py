@@ -1,13 +1,13 @@
 """`v.at[key].set(x)` and `.add(x)`: a new Value in place of an assignment, as in JAX."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..ops import Operand, Shape, Tensor, elementwise, shapes
-from .registry import composed, operand
+from ..ops import Op, Operand, Shape, Tensor, elementwise, shapes
+from .registry import composed, in_the_graph
 from .reshaping import astype, index_parts
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ class Entries(Generic[T]):
 
 def _like(v: Operand, x: ArrayLike) -> Operand:
     """x in v's kind of float. Whole numbers do not get to round it off."""
-    x = operand(x)
+    _, x = in_the_graph(v, x)
     return astype(x, v.dtype) if v.dtype.kind == "f" else x
 
 
@@ -53,6 +53,11 @@ def _spread(x: Operand, shape: Shape) -> Operand:
             f".at picks entries of shape {shape}, and was given numbers of shape {x.shape}: give "
             "one for each entry, or one for all"
         ) from None
+
+
+def _recorded(v: object, op: Op, *inputs: object) -> Operand:
+    """An operation in v's graph even if its inputs are plain, so that formulas can name the key."""
+    return cast(Tensor, v).apply(op, inputs)
 
 
 def _is_array(part: object, kinds: str) -> bool:
@@ -73,18 +78,18 @@ def set_entries(v: Operand, x: ArrayLike, *key: Operand) -> Operand:
     if not x.ndim and len(key) == 1 and _is_array(key[0], "b") and key[0].shape == v.shape:
         return elementwise.where(key[0], x, v)  # however many entries the mask picks
     picked = v[key].shape
-    chosen = shapes.scatter(np.ones(picked, bool), v.shape, *key)
+    chosen = shapes.scatter(_recorded(v, shapes.broadcast, np.True_, picked), v.shape, *key)
     if x.ndim:
         x = _spread(x, picked)
         if x.size and any(_is_array(part, "iu") for part in key):
-            places = shapes.index(np.arange(v.size).reshape(v.shape), *key)
+            places = _recorded(v, shapes.index, np.arange(v.size).reshape(v.shape), *key)
             x = elementwise.where(_last_of_each(places), x, 0)
         x = shapes.scatter(x, v.shape, *key)
     return elementwise.where(chosen, x, v)
 
 
 def add_entries(v: Operand, x: ArrayLike, *key: Operand) -> Operand:
-    return v + shapes.scatter(_spread(_like(v, x), v[key].shape), v.shape, *key)
+    return v + _recorded(v, shapes.scatter, _spread(_like(v, x), v[key].shape), v.shape, *key)
 
 
 _set, _add = composed("at.set", set_entries), composed("at.add", add_entries)

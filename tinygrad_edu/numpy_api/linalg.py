@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..ops import Function, Operand, linalg, reductions, shapes
 from .reducing import axes, total
 from .refusals import refuse
-from .registry import Ints, implements, operand
+from .registry import Ints, implements, in_the_graph, operand
 from .reshaping import floats, moveaxis, ravel, reshape, transpose
 
 
@@ -45,7 +45,7 @@ def vdot(a: ArrayLike, b: ArrayLike) -> Operand:
 
 @implements(np.linalg.vecdot, several=True)
 def vecdot(x1: ArrayLike, x2: ArrayLike, *, axis: int = -1) -> Operand:
-    a, b = (moveaxis(operand(x), axis, -1) for x in (x1, x2))
+    a, b = (moveaxis(x, axis, -1) for x in in_the_graph(x1, x2))
     if a.shape[-1] != b.shape[-1]:
         raise ValueError(f"vecdot needs vectors of one length, not {a.shape[-1]} and {b.shape[-1]}")
     return total(a * b, -1)
@@ -53,7 +53,7 @@ def vecdot(x1: ArrayLike, x2: ArrayLike, *, axis: int = -1) -> Operand:
 
 @implements(np.kron, several=True)
 def kron(a: ArrayLike, b: ArrayLike) -> Operand:
-    a, b = operand(a), operand(b)
+    a, b = in_the_graph(a, b)
     left, right = ((1,) * (max(a.ndim, b.ndim) - x.ndim) + x.shape for x in (a, b))
     a = reshape(a, [n for length in left for n in (length, 1)])
     b = reshape(b, [n for length in right for n in (1, length)])

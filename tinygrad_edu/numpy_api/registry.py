@@ -8,6 +8,7 @@ import numpy as np
 
 from ..data import as_array, holds_tensors
 from ..ops import Function, Operand, Tensor, Verbatim, composite
+from ..ops.elementwise import identity
 from ..ops.shapes import stack
 
 F = TypeVar("F", bound=Function)
@@ -54,3 +55,15 @@ def operand(x: Any) -> Operand:
     if holds_tensors(x):
         return stack(0, *map(operand, x)) if np.iterable(x) else x.item()
     return cast(Operand, x) if isinstance(x, Tensor | np.matrix) else as_array(x)
+
+
+def in_the_graph(*given: object) -> list[Operand]:
+    """Operands that are about to be rearranged. Plain ones join the graph first, label and all."""
+    arrays: list[Any] = [operand(x) if holds_tensors(x) else x for x in given]
+    tensor = next((x for x in arrays if isinstance(x, Tensor)), None)
+    return [
+        tensor.apply(identity, (x,))
+        if tensor is not None and not isinstance(x, Tensor) and np.ndim(x)
+        else operand(x)
+        for x in arrays
+    ]

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..ops import Operand, Tensor, linalg, shapes
 from .refusals import refuse
-from .registry import Ints, implements, operand
+from .registry import Ints, implements, in_the_graph, operand
 from .reshaping import along, flip, stand_in
 
 Mode = Literal["valid", "same", "full"]
@@ -83,7 +83,7 @@ def window_view(
 
 
 def _signals(a: ArrayLike, v: ArrayLike, mode: Mode) -> list[Operand]:
-    signals = [np.atleast_1d(operand(x)) for x in (a, v)]
+    signals = [np.atleast_1d(x) for x in in_the_graph(a, v)]
     first, second = (np.ones(np.minimum(x.shape, 1)) for x in signals)
     np.correlate(first, second, mode)  # raises for a bad mode or shape
     return signals

@@ -408,6 +408,13 @@ def test_a_sheet_is_laid_out_as_its_key_is(make, formulas):
             assert any(sheet.formulas.values()) == (written is True)
 
 
+def test_a_sheet_is_laid_out_as_its_key_is_in_the_spare_font_too(monkeypatch):
+    monkeypatch.setattr(render, "FONTS", re.sub("<include.*", "", render.FONTS))
+    E = layer.example(rng=2, n=3, d=11, k=10)  # W is a heat map even here
+    sheet = Seen(E, worksheet="all", formulas="blank")
+    assert sheet.outlines() == Seen(E, worksheet="key", formulas=True).outlines()
+
+
 @pytest.mark.parametrize("formulas", [False, True])
 def test_the_plain_picture_is_a_key_too(formulas):
     E = layer.example(rng=1)

@@ -68,7 +68,7 @@ def card(view: View, node: Node, grad: Array | None, worksheet: Worksheet) -> st
             held = summary(np.asarray(original.held_grad))
             rows[".grad"] = f' BGCOLOR="{CREAM}">{font(f"{held} (differs)", INK)}'
     elif node.differentiable:
-        rows["grad"] = f' HEIGHT="22" WIDTH="76">{font("?", FAINT)}'
+        rows["grad"] = f' HEIGHT="23" WIDTH="76">{font("?", FAINT)}'
 
     cells = {
         key: f'<TD ALIGN="RIGHT"><FONT COLOR="{FAINT}" POINT-SIZE="12">{key} </FONT></TD>'
@@ -93,12 +93,13 @@ def holds_another(node: Node, grad: Array) -> bool:
 
 def room(words: str) -> int:
     """A width, in points, that will hold these words in any usual font."""
-    return 6 + sum(5 if c in " .,:()[]/·²³" else 12 if c in "−+@<>=^∞%MWmw" else 8 for c in words)
+    widths = dict.fromkeys(" .,:()[]/·²³", 5) | dict.fromkeys("−+@<>=^∞%MWmw", 12)
+    return 8 + sum(widths.get(c, 10 if c.isupper() else 8) for c in words)
 
 
 def _box(x: Array, ink: str, fill: str, width: int, blank: bool, remark: str = "") -> str:
     """A cell for one number, from after `<TD` to before `</TD>`."""
-    size = f' WIDTH="{width}" HEIGHT="22"'
+    size = f' WIDTH="{width}" HEIGHT="23"'
     if blank:
         return f'{size} BORDER="1" COLOR="{LINE}" BGCOLOR="{PAPER}">'
     if not np.isfinite(x).all():
@@ -138,7 +139,7 @@ def _map(x: Array, ink: str, blank: bool, remark: str) -> str:
     legend = ""
     for before, colour, words in ends:
         filled = font(before, ink) * bool(before) + font("■ ", colour) + font(words, ink)
-        size = f'WIDTH="{room(before + words) + 6}" HEIGHT="22"'
+        size = f'WIDTH="{room(before + words) + 9}" HEIGHT="23"'
         legend += f'<TD ALIGN="LEFT" {size}>{filled * (not blank)}</TD>'
     top = f'<TD ALIGN="LEFT" COLSPAN="{len(ends)}">{picture}</TD>'
     return _table(f"<TR>{top}</TR><TR>{legend}</TR>", 'CELLPADDING="0"')

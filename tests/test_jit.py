@@ -350,3 +350,56 @@ def test_an_einsum_that_multiplies_matrices_is_written_as_a_matrix_product(spec,
         a, b = (rng.integers(-9, 9, shape).astype(dtype) for shape in shapes)
         assert_array_equal(f(a, b), np.einsum(spec, a, b), strict=True)
         assert ("einsum" not in f.source) == is_matmul
+
+
+LOOPS = {
+    "time first": lambda X, W, U, h, i: X[i] @ W + h @ U,
+    "batch first": lambda X, W, U, h, i: X[:, i, :] @ W + h @ U.T,
+    "one case": lambda X, W, U, h, i: X[i, 0] @ W + U @ h[0] + 0 * h,
+    "the last axis": lambda X, W, U, h, i: X[:, :, i] @ W + h @ U,
+    "weights used twice": lambda X, W, U, h, i: X[i] @ U + h @ U + h * W[0],
+    "a row used twice": lambda X, W, U, h, i: X[-i] @ W * (X[i // 2] @ W) + h @ U,
+}
+
+
+@pytest.mark.parametrize("n", [6, 30])
+@pytest.mark.parametrize("name", LOOPS)
+def test_a_loops_products_are_merged(name, n):
+    def f(X, W, U):
+        h = np.zeros((n, n))
+        for i in range(n):
+            h = np.tanh(LOOPS[name](X, W, U, h, i))
+        return np.sin(h).sum() + (U**2).sum()
+
+    first, second = ([rng.normal(size=(n,) * k) / n for k in (3, 2, 2)] for _ in "ab")
+    slopes = jit(tg.grad(f, (1, 2)))
+    slopes(*first)
+    assert_allclose(standalone(slopes)(*second), tg.grad(f, (1, 2))(*second), atol=1e-12)
+    assert "np.concatenate" in slopes.source or "np.stack" in slopes.source
+
+
+@pytest.mark.parametrize("n", [3, 40])
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x, W: W @ x,
+        lambda x, W: -3 * np.tanh(W @ x) / W[0],
+        lambda x, W: np.log(2 + np.sin(W @ x)) * x.sum(),
+        lambda x, W: (W @ x).softmax(),
+        lambda x, W: (W @ x).relu() + x,
+        lambda x, W: np.exp(x),
+    ],
+)
+def test_a_jacobian_multiplies_by_no_identity(f, n):
+    compiled, plain = jit(tg.jacobian(f)), tg.jacobian(f)
+    compiled(rng.normal(size=n), rng.normal(size=(n, n)))
+    x, W = rng.normal(size=n), rng.normal(size=(n, n))
+    assert_allclose(standalone(compiled)(x, W), plain(x, W), atol=1e-9)
+    assert "identity.dot" not in compiled.source
+
+
+def test_work_on_constants_is_done_once():
+    table = Value(np.arange(4.0)).detach()
+    f = jit(lambda x: x * np.exp(table).softmax())
+    assert_allclose(f(2.0), 2 * np.exp(table).softmax().data)
+    assert "np.exp" not in f.source

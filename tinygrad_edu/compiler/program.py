@@ -10,7 +10,7 @@ from ..ops import Array, Op, Shape
 from ..ops.elementwise import add, divide, maximum, multiply, negative, power, relu, subtract
 from ..ops.linalg import einsum, matmul
 from ..ops.reductions import how_many, mean, total
-from ..ops.shapes import broadcast, index, reshape, stack, transpose
+from ..ops.shapes import broadcast, index, reshape, scatter, stack, transpose
 
 
 def _cheap(name: str, forward: Any) -> Op:
@@ -19,11 +19,14 @@ def _cheap(name: str, forward: Any) -> Op:
     return op
 
 
-# The same results as `@`, `.transpose` and `.sum`, by calls that take NumPy less time to start.
+# The same results as `@`, `.sum`, `.transpose` and `[]`, by calls that take NumPy less time.
 dot = _cheap("dot", lambda a, b: a.dot(b))
 vdot = _cheap("vdot", lambda a, b: np.vdot(a, b))
 flipped = _cheap("flipped", lambda x: x.T)
 flipped.rearranges = True
+take = _cheap("take", lambda x, rows: x.take(rows, 0))
+
+LONGEST_LITERAL = 1000  # entries of a constant array that the source spells out
 
 
 @dataclass(slots=True, eq=False)
@@ -37,6 +40,7 @@ class Step:
     name: str = ""
     data: Any = None  # of an array that is a constant
     backward: bool = False
+    diagonal: bool = False  # the identity that a Jacobian starts from, or a multiple of its columns
     gradient_of: "Step | None" = None
 
     @property
@@ -52,10 +56,20 @@ def _is_number(x: Any) -> bool:
     return isinstance(x, int | float | np.number)
 
 
-def _combine_exactly(a: float, b: Any) -> bool:
-    """Whether a * (b * x) is (a * b) * x to the last digit, as it is if either is a power of 2."""
-    ordinary = _is_number(b) and 1e-9 < abs(a * b) < 1e9
-    return ordinary and any(abs(math.frexp(x)[0]) == 0.5 for x in (a, b))
+def _is_a_power_of_two(x: Any) -> bool:
+    """If so, multiplying by it changes no digit, and may be done at any point."""
+    return 1e-9 < abs(x) < 1e9 and abs(math.frexp(x)[0]) == 0.5
+
+
+def _scaled_diagonal(step: Step) -> int | None:
+    """Which operand is diagonal, if all that the step does is to scale its columns."""
+    if step.op in (multiply, divide, negative) and len(step.shape) == 2:
+        for i, x in enumerate(step.args if step.op is multiply else step.args[:1]):
+            others = [getattr(y, "shape", ()) for j, y in enumerate(step.args) if j != i]
+            in_a_row = all(shape[:-1] in ((), (1,)) for shape in others)
+            if type(x) is Step and x.diagonal and x.dtype == step.dtype and in_a_row:
+                return i
+    return None
 
 
 class Program:
@@ -79,6 +93,8 @@ class Program:
         """A step for op(*args), or whatever simpler thing has the same value."""
         if op.builtin:
             simpler = (self._entrywise if op.elementwise else self._arrays)(op, args, shape, dtype)
+            if simpler is None and math.prod(shape) <= LONGEST_LITERAL and not op.rearranges:
+                simpler = self._folded(op, args, dtype)
             if simpler is not None:
                 return simpler
         key = (op, *[x if type(x) is Step else (repr(x) if op.builtin else id(x)) for x in args])
@@ -86,8 +102,16 @@ class Program:
             key = (op, frozenset(key[1:]))  # type: ignore[assignment]
         if key not in self.seen:
             self.seen[key] = Step(op, args, shape, dtype, backward=self.backward)
+            self.seen[key].diagonal = _scaled_diagonal(self.seen[key]) is not None
             self.steps.append(self.seen[key])
         return self.seen[key]
+
+    def _folded(self, op: Op, args: tuple[Any, ...], dtype: Any) -> Any:
+        """The result itself, if all the operands are constants."""
+        if any(type(x) is Step and (x.data is None or x.diagonal) for x in args):
+            return None
+        numbers = op.forward(*[x.data if type(x) is Step else x for x in args])
+        return self.constant(np.asarray(numbers, dtype))
 
     def _entrywise(self, op: Op, args: tuple[Any, ...], shape: Shape, dtype: Any) -> Any:
         if shape and any(made_by(x, broadcast) for x in args):
@@ -96,9 +120,7 @@ class Program:
             small = np.broadcast_shapes(*(x.shape for x in args if type(x) is Step))
             return self.step(broadcast, (self.step(op, args, small, dtype), shape), shape, dtype)
         steps = [x for x in args if type(x) is Step]
-        if not steps:
-            return np.asarray(op.forward(*args), dtype)[()]
-        if dtype.kind != "f" or any(x.dtype != dtype for x in steps):
+        if not steps or dtype.kind != "f" or any(x.dtype != dtype for x in steps):
             return None
 
         def again(op: Op, *args: Any) -> Any:
@@ -112,8 +134,9 @@ class Program:
                 return b if a == 1 else again(negative, b)
             if made_by(b, negative):
                 return again(multiply, -a, b.args[0])
-            if made_by(b, multiply) and _combine_exactly(a, b.args[0]):
-                return again(multiply, a * b.args[0], b.args[1])
+            if made_by(b, multiply) and _is_number(c := b.args[0]) and 1e-9 < abs(a * c) < 1e9:
+                exact = _is_a_power_of_two(a) or _is_a_power_of_two(c)
+                return again(multiply, a * c, b.args[1]) if exact else None
         elif op is negative:
             if made_by(a, negative):
                 return a.args[0]
@@ -121,6 +144,8 @@ class Program:
                 return again(multiply, -a.args[0], a.args[1])
         elif (op is power or op is divide) and _is_number(b) and b == 1:
             return a
+        elif op is divide and shape and _is_number(b) and _is_a_power_of_two(b):
+            return again(multiply, 1 / b, a)
         elif op is power and _is_number(b) and b == 2:
             return again(multiply, a, a)
         elif op is add and made_by(b, negative):
@@ -142,6 +167,11 @@ class Program:
         if op is index and made_by(x, stack) and x.args[0] == 0 and len(args) == 2:
             part = x.args[1:][args[1]] if type(args[1]) is int else None
             return part if getattr(part, "dtype", None) is dtype else None
+        if op is index and len(args) == 2 and type(rows := args[1]) is Step and type(x) is Step:
+            by_rows = rows.shape and rows.dtype == np.intp
+            return self.step(take, args, shape, dtype) if by_rows else None
+        if op is dot and x.diagonal and len(shape) == 2 and args[1].dtype == dtype:
+            return self._scale_rows(x, args[1])
         if op is transpose and list(args[1]) == sorted(args[1]):
             return x
         if op is transpose and args[1] == (1, 0):
@@ -163,6 +193,20 @@ class Program:
         if made_by(x, dot) and made_by(x.args[0], flipped):  # (a.T @ b).T is b.T @ a
             return self.step(dot, tuple(map(self._flip, x.args[::-1])), x.shape[::-1], x.dtype)
         return self.step(flipped, (x,), x.shape[::-1], x.dtype)
+
+    def _scale_rows(self, diagonal: Step, x: Step) -> Step:
+        """diagonal @ x, with no matrix product."""
+        while diagonal.op:
+            i = _scaled_diagonal(diagonal)
+            args = [
+                self.step(reshape, (y, (y.size, 1)), (y.size, 1), y.dtype)
+                if j != i and type(y) is Step and y.shape
+                else y
+                for j, y in enumerate(diagonal.args)
+            ]
+            op, diagonal, args[i] = diagonal.op, args[i], x  # type: ignore[index]
+            x = self.step(op, tuple(args), x.shape, x.dtype)
+        return x
 
     def _as_matmul(self, operands: tuple[Step, ...], spec: str, shape: Shape, dtype: Any) -> Any:
         """An einsum that multiplies matrices, or stacks of them, as `@`, which can use a buffer."""
@@ -186,13 +230,13 @@ class Program:
             return self.step(dot if len(x.shape) == 1 else vdot, x.args, (), x.dtype)
         if axis is None and len(x.shape) == 1:
             axis = (0,)
-        if len(x.shape) > 2 or axis not in ((0,), (1,)) or not 0 < x.shape[axis[0]] <= 4096:
+        last = len(x.shape) - 1
+        if axis not in ((last,), (last - 1,)) or not 0 < (n := x.shape[axis[0]]) <= 4096:
             return None  # a long sum is more accurate NumPy's way
-        n = x.shape[axis[0]]
         if (n, x.dtype) not in self.ones:
             self.ones[n, x.dtype] = self.given((n,), x.dtype, f"ones{n}", np.ones(n, x.dtype))
         ones, kept = self.ones[n, x.dtype], x.shape[: axis[0]] + x.shape[axis[0] + 1 :]
-        summed = self.step(dot, (x, ones) if axis[0] else (ones, x), kept, x.dtype)
+        summed = self.step(matmul, (x, ones) if axis[0] == last else (ones, x), kept, x.dtype)
         return self.step(reshape, (summed, shape), shape, x.dtype)
 
     def needed_for(self, results: list[Any]) -> list[Step]:
@@ -211,7 +255,7 @@ class Program:
         """
         hand_on = (add, subtract, multiply, negative, dot, vdot, flipped)
         vouched: set[Step] = set()
-        chosen = [x for x in results if type(x) is not Step and not np.isfinite(x)]
+        chosen = []
 
         def follows(x: Any, depth: int) -> bool:
             if type(x) is not Step:
@@ -221,7 +265,11 @@ class Program:
             return depth > 0 and x.op in hand_on and all(follows(arg, depth - 1) for arg in x.args)
 
         for result in results:
-            if type(result) is Step and not (result.shape and follows(result, 2)):
+            while made_by(result, scatter) or made_by(result, broadcast):
+                result = result.args[0]  # fewer entries, and the rest are zeros or copies
+            if type(result) is not Step:
+                chosen += [] if np.isfinite(result) else [result]
+            elif not (result.shape and follows(result, 2)):
                 chosen.append(result)
                 waiting = [result] if result.shape else []
                 for x in waiting:

@@ -36,9 +36,16 @@ def typed(code: str, dtype: Any) -> Code:
 
 def number(x: Any, step: Step) -> Code:
     """A constant operand. It needs its type spelt out unless the step's arrays would impose it."""
+    floats = {a.dtype for a in step.args if type(a) is Step and a.dtype.kind == "f"}
+    if (
+        type(x) is int
+        and step.shape
+        and floats
+        and step.op in (elementwise.add, elementwise.subtract)
+    ):
+        return literal(float(x))  # NumPy is slower to take in an int
     if not isinstance(x, np.generic):
         return literal(x)
-    floats = {a.dtype for a in step.args if type(a) is Step and a.dtype.kind == "f"}
     plain = floats == {x.dtype} and step.op is not None and step.op.elementwise
     return literal(x) if plain else typed(literal(x), x.dtype)
 

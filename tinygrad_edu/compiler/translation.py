@@ -15,7 +15,7 @@ class Translation:
 
     def __init__(self, arguments: Any, results: Any, trace: Trace, start: int) -> None:
         self.outside = Those(lambda node: node.serial < start)
-        self.program = Program()
+        self.program, self.identities = Program(), trace.identities
         self.steps: dict[Node, Any] = {}
         self.values: dict[Node, Step] = {}  # closed-over Values, to be read on each call
         for node in _nodes(arguments):
@@ -55,7 +55,10 @@ class Translation:
         if node in self.outside and node.is_leaf:
             self.values[node] = self.program.given(data.shape, data.dtype, "")
             return self.values[node]
-        return self.program.constant(data)
+        step = self.program.constant(data)
+        if node in self.identities:
+            step.diagonal, step.name = True, "identity"
+        return step
 
     def _mark_gradients(self, grads: dict[Node, Any]) -> None:
         """Note whose gradient each step is, so that it can be named after it."""

@@ -10,12 +10,12 @@ import numpy as np
 from ..naming import Identifiers
 from ..notation import OPERATORS, Code, literal
 from ..ops import elementwise, shapes
+from .loops import merge_loops
 from .memory import Memory, ufunc_of
-from .program import Program, Step, dot, vdot
+from .program import LONGEST_LITERAL, Program, Step, dot, vdot
 from .spelling import as_numpy, expression, helpers, number, typed
 
 HEADINGS = "# forward", "# backward"
-LONGEST_LITERAL = 1000  # entries of a constant array that the source spells out
 
 
 class Writer:
@@ -26,6 +26,7 @@ class Writer:
     ) -> None:
         resizable = [x for x in resizable if type(x) is Step and x.shape and _may_resize(x)]
         checked = self.checked = program.worth_checking(checked)
+        merge_loops(program, results + checked + resizable)
         steps = self.steps = program.needed_for(results + checked + resizable)
         kept = [x for x in results if type(x) is Step] + [x for x in steps if _may_resize(x)]
         self.memory = Memory(steps, kept, [x for x in checked if type(x) is Step])
@@ -101,6 +102,8 @@ class Writer:
         name = self.code[step] = self._extra(step.name or "c", data)
         if data.size and data.ndim and (data == 1).all():
             self.constants.append(f"{name} = np.ones({data.shape}, np.{data.dtype})")
+        elif step.diagonal:
+            self.constants.append(f"{name} = np.eye({len(data)}, dtype=np.{data.dtype})")
         elif data.ndim == 1 and data.dtype == int and (data == np.arange(data.size)).all():
             self.constants.append(f"{name} = np.arange({data.size})")
         elif data.size <= LONGEST_LITERAL:

@@ -20,6 +20,7 @@ class Trace:
     # For each backward pass: all its gradients, and the nodes that must come out finite.
     watched: list[Any] = field(default_factory=list)
     resizable: list[Any] = field(default_factory=list)  # nodes, like x[mask], whose shape may vary
+    identities: set[Any] = field(default_factory=set)  # the nodes that Jacobians start from
 
 
 recording: ContextVar[bool] = ContextVar("recording", default=True)

@@ -49,11 +49,14 @@ def jacobian_rows(
 def _in_one_pass(order: Order, seeds: Array, inputs: list[Node], recorded: bool) -> list[Any]:
     """The rows; or nothing if one is not finite, as each then needs the care of its own pass."""
     step = around_kinks(order, inputs) if recorded else None
-    grads = backpropagate(order, Batched(as_value(seeds) if recorded else seeds), step)
+    start = as_value(seeds) if recorded else seeds
+    grads = backpropagate(order, Batched(start), step)
     rows = [grads[x].cases for x in inputs]
     checked = [next(iter(order)), *rows]
     if (trace := tracing.get()) and trace.symbolic:
         trace.watched.append(({}, checked))
+        if seeds.shape == (len(seeds), len(seeds)):
+            trace.identities.add(start)
     elif not looks_finite(*map(raw, checked)):
         return []
     return rows

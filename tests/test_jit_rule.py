@@ -80,6 +80,14 @@ def world():
     def default(x, by=used):
         return x * by[0]
 
+    def matched(x):
+        match fields:
+            case Fields(rate=rate):
+                return x * rate
+
+    typed = {}
+    exec("k = 1.0\nclass Typed:\n def rate(self): return k\nthing = Typed()", typed)
+
     def set_cell(k):
         nonlocal cell
         cell = k
@@ -123,6 +131,8 @@ def world():
         (lambda x: x * min(keyed), rename),
         (lambda x: x * boxes[0][0], item(boxes[0], 0)),
         (lambda x: x * raw_bytes[0], lambda k: raw_bytes.__setitem__(0, int(k))),
+        (matched, setter(fields)),
+        (lambda x, thing=typed["thing"]: x * thing.rate(), item(typed, "k")),
         (layer, setter(layer)),
         (lambda x: layer(x), lambda k: setattr(layer, f"w{k:.0f}", Value(k))),
     ]
@@ -364,6 +374,26 @@ def test_an_object_as_an_argument_is_watched():
     assert f(1.0, fields) == 2
     fields.rate = 3.0
     assert [f(1.0, fields), f(1.0, copy.copy(fields)), f(1.0, Fields(4.0))] == [3, 3, 4]
+
+
+def test_a_container_brings_its_class(monkeypatch):
+    monkeypatch.setitem(globals(), "setting", 1.0)
+
+    class Pair(namedtuple("Pair", "a b")):
+        def total(self):
+            return setting * (self.a + self.b)
+
+    class Dotted(dict):
+        def __init__(self, **items):
+            super().__init__(items)
+            self.__dict__ = self
+
+    f = jit(lambda pair: pair.total())
+    assert f(Pair(1.0, 2.0)) == 3
+    monkeypatch.setitem(globals(), "setting", 2.0)
+    assert f(Pair(1.0, 2.0)) == 6
+    with pytest.raises(TypeError, match="plain dict"):
+        jit(lambda p: p.w)(Dotted(w=X))
 
 
 @pytest.mark.parametrize(

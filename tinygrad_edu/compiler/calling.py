@@ -9,7 +9,7 @@ import numpy as np
 
 from ..engine import Node, tracing, transforming, warn
 from ..ops import Function
-from ..trees import flatten, is_numbers, tree_map
+from ..trees import NESTS, flatten, is_numbers, tree_map
 from .rehearsal import Given
 from .tracing import Compiled, as_plain, run_eagerly
 
@@ -37,6 +37,11 @@ def _signature(items: Iterable[object]) -> tuple[object, ...]:
 
 def _describe(x: Any) -> object:
     kind = type(x)
+    if kind is not list and isinstance(x, NESTS) and getattr(x, "__dict__", None):
+        raise TypeError(
+            f"jit follows the items of a {kind.__name__}, and would miss its attributes: pass a "
+            "plain dict or tuple"
+        )
     if isinstance(x, (list, tuple)):
         if kind is list and x and type(x[0]) is not np.ndarray and is_numbers(x):
             raise NotPlain
@@ -47,7 +52,11 @@ def _describe(x: Any) -> object:
         return kind, tuple(x), _signature(x.values())
     if hasattr(kind, "__array__"):
         raise NotPlain
-    return kind, (id(x) if kind.__hash__ is None else x)  # what is inside it is watched
+    try:
+        hash(x)
+    except TypeError:
+        return kind, id(x)  # what is inside it is watched
+    return kind, x
 
 
 def _is_unusual(x: object) -> bool:

@@ -9,57 +9,37 @@ Starting from the function, the search follows:
 - from a library's object, such as a data frame, all that `pickle` would store.
 
 Arrays are watched entry by entry. What cannot be watched is refused. A library's functions are
-trusted to depend on their arguments alone, except for those in OUTSIDE.
+trusted to depend on their arguments alone, except for those in `names.OUTSIDE`.
 """
 
 import builtins
-import dis
 import logging
 import pickle
 import random
 import sys
-import sysconfig
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from importlib import import_module
-from importlib.util import find_spec
 from inspect import ismemberdescriptor, isroutine
 from numbers import Number
-from types import CodeType, FunctionType, ModuleType, SimpleNamespace
-from typing import Any, NamedTuple
+from types import FunctionType, ModuleType, SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from ..engine import PACKAGE, Node
 from . import watches
+from .names import OUTSIDE, RANDOM, is_library, is_library_class, names_in
 from .watches import UNSET, Pickled, Watch
 
 MOST_ITEMS = 1_000_000  # in all the containers together, since each is looked at on every call
-LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 CONSTANTS = (Number, str, bytes, range, slice, np.bool_, np.dtype, np.ufunc, type(None))
 GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
 WRAPPED = ("__wrapped__", "__func__", "__self__", "func", "args", "keywords", "fget")
-BY_TEXT = {"getattr", "hasattr", "setattr", "vars", "dir", "__dict__", "__getattribute__"}
-BY_TEXT |= {"attrgetter", "methodcaller", "asdict", "astuple"}
-RANDOM = "draws random numbers"
-OUTSIDE = {
-    name: what
-    for what, names in {
-        "reads a clock": "time time_ns perf_counter perf_counter_ns monotonic monotonic_ns "
-        "process_time localtime gmtime strftime now utcnow today",
-        "reads a file": "open load loadtxt genfromtxt fromfile memmap loadmat imread read_text "
-        "read_bytes read_csv read_table read_json read_excel read_parquet read_pickle listdir "
-        "exists stat getsize glob",
-        "reads from outside the program": "input getenv urlopen",
-        "runs code that is given as text": "eval exec globals",
-        RANDOM: "default_rng RandomState SystemRandom urandom uuid4 randbelow randbits",
-    }.items()
-    for name in names.split()
-}
 
 
 def refusal(what: str) -> TypeError:
@@ -149,7 +129,7 @@ class Surroundings:
     def _visit(self, name: str, x: Any) -> None:
         if x is UNSET or x is sys.stdout or x is sys.stderr or isinstance(x, logging.Logger):
             return  # printing is allowed, though only the first call does it
-        home = type(x).__module__
+        library = is_library_class(type(x))
         if isinstance(x, Node):
             self.watches += [] if x.op else [watches.leaf(name, x)]
         elif type(x) is np.ndarray and not x.dtype.hasobject:
@@ -159,19 +139,19 @@ class Surroundings:
         elif isinstance(x, Iterator):  # as a file is
             raise refusal(f"can reach {name}, an iterator or a file")
         elif isinstance(x, ModuleType):
-            self.spaces.append(Namespace(name, x, vars(x), not _is_library(x.__name__)))
+            self.spaces.append(Namespace(name, x, vars(x), not is_library(x.__name__)))
         elif isinstance(x, type):
             self._class(name, x)
         elif isinstance(x, cached_property):
             (self.setting_up if self.strict else self.waiting).append((name, x.func))
         elif isinstance(x, FunctionType):
             self._function(name, x)
-        elif _is_library(home) and (isroutine(x) or isinstance(x, partial | property)):
+        elif library and (isroutine(x) or isinstance(x, partial | property)):
             self._refuse_if_outside(getattr(x, "__name__", ""))
             self.waiting += [(name, getattr(x, part, None)) for part in WRAPPED]
         elif isinstance(x, list | tuple | set | frozenset | deque | dict):
             self._container(name, x)
-        elif not _is_library(home) or home.startswith(PACKAGE) or type(x) is SimpleNamespace:
+        elif not library or type(x) is SimpleNamespace or type(x).__module__.startswith(PACKAGE):
             self._object(name, x)
         else:
             watch, parts = self._pickled(name, x)
@@ -181,7 +161,7 @@ class Surroundings:
     def _function(self, name: str, f: FunctionType) -> None:
         cells = list(zip(f.__code__.co_freevars, f.__closure__ or ()))
         inside = [(key, watches.read(cell, "cell_contents")) for key, cell in cells]
-        if _is_library(f.__globals__.get("__name__", "")):
+        if is_library(f.__globals__.get("__name__", "")):
             self._refuse_if_outside(f.__name__)
             # What grad or jit was given is the user's; their own state is not.
             self.waiting += [(name, f.__wrapped__)] if hasattr(f, "__wrapped__") else inside
@@ -192,19 +172,18 @@ class Surroundings:
         self.watches.append(watches.slot(name, f, "__code__"))  # a notebook's autoreload swaps it
         self.spaces.append(Namespace(name, f, vars(f), watched=True))
         inside += [(f"a default of {name}", x) for x in (f.__defaults__, f.__kwdefaults__)]
-        inside += [
-            (key, f.__globals__.get(key, vars(builtins).get(key))) for key in names.variables
-        ]
-        inside += [(key, import_module(key)) for key in names.imports if _can_import(key)]
+        visible = vars(builtins) | f.__globals__
+        inside += [(key, visible.get(key)) for key in names.variables]
+        inside += [(key, import_module(key)) for key in names.imports]
         self.attributes |= names.read
         if self.strict:
             self.attributes |= names.written
             self.said |= names.read
-            self.by_text |= not BY_TEXT.isdisjoint([*names.variables, *names.read])
+            self.by_text |= names.by_text
         self.waiting += inside
 
     def _class(self, name: str, kind: type) -> None:
-        library = _is_library(kind.__module__)
+        library = is_library_class(kind)
         self.spaces.append(Namespace(name, kind, vars(kind), watched=not library))
         self.waiting += [(name, base) for base in kind.__bases__ if base is not object]
         if library:
@@ -212,7 +191,7 @@ class Surroundings:
             return
         # A library's method may call one of the user's, as Module's __call__ does `forward`.
         for base in kind.__mro__:
-            for x in vars(base).values() if _is_library(base.__module__) else ():
+            for x in vars(base).values() if is_library_class(base) else ():
                 self.attributes |= names_in(x.__code__).read if type(x) is FunctionType else set()
 
     def _container(self, name: str, x: Any) -> None:
@@ -229,7 +208,7 @@ class Surroundings:
             self.watches.append(watches.sequence(name, x))
         items = x.items() if isinstance(x, dict) else enumerate(x)
         self.waiting += [(f"{name}[{k!r}]", y) for k, y in items if type(y) not in (int, float)]
-        if not _is_library(type(x).__module__):
+        if not is_library_class(type(x)):
             self._object(name, x)
 
     def _object(self, name: str, x: object) -> None:
@@ -273,44 +252,6 @@ class Surroundings:
             raise refusal(f"{OUTSIDE[function]} with {function}")
 
 
-class Names(NamedTuple):
-    """The names in a piece of code."""
-
-    variables: list[str]  # globals and built-ins
-    read: set[str]  # attributes
-    written: set[str]
-    imports: list[str]
-
-
-@lru_cache(maxsize=1024)
-def names_in(code: CodeType) -> Names:
-    steps = [step for part in _with_inner_code(code) for step in dis.get_instructions(part)]
-
-    def after(*kinds: str) -> set[str]:
-        return {step.argval for step in steps if step.opname.endswith(kinds)}
-
-    modules = after("IMPORT_NAME")
-    return Names(
-        sorted(after("_GLOBAL", "LOAD_NAME")),
-        after("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"),
-        after("STORE_ATTR", "DELETE_ATTR"),
-        sorted(modules | {name.partition(".")[0] for name in modules}),
-    )
-
-
-def _with_inner_code(code: CodeType) -> list[CodeType]:
-    inner = [x for x in code.co_consts if isinstance(x, CodeType)]
-    return [code, *(part for x in inner for part in _with_inner_code(x))]
-
-
-def _is_library(name: str) -> bool:
-    """Whether a module is this package, is installed, or comes with Python."""
-    top = str(name).partition(".")[0]
-    if file := getattr(sys.modules.get(top), "__file__", None):
-        return top == PACKAGE or (file.startswith(LIBRARIES) and top != "__main__")
-    return top in sys.stdlib_module_names or top.startswith("_cython")
-
-
 def _cached_properties(kind: type) -> set[str]:
     members = [member for base in kind.__mro__ for member in vars(base).items()]
     return {key for key, x in members if isinstance(x, cached_property)}
@@ -319,8 +260,4 @@ def _cached_properties(kind: type) -> set[str]:
 def _has_a_library_class(x: object) -> bool:
     if isinstance(x, type | ModuleType):
         return False
-    return any(_is_library(kind.__module__) for kind in type(x).__mro__[:-1])
-
-
-def _can_import(name: str) -> bool:
-    return name in sys.modules or (name.isidentifier() and find_spec(name) is not None)
+    return any(is_library_class(kind) for kind in type(x).__mro__[:-1])

@@ -22,7 +22,7 @@ from ..engine import (
     tracing,
 )
 from ..ops import QUIET, Function
-from ..trees import flatten, tree_map
+from ..trees import NESTS, flatten, tree_map
 from .rehearsal import Given, rehearse
 from .surroundings import Surroundings
 from .translation import Translation
@@ -78,6 +78,14 @@ def _output(y: object) -> object:
     return as_value(y)
 
 
+def _objects_in(x: object) -> list[object]:
+    """What an argument brings besides numbers: other objects, and the classes of its containers."""
+    if not isinstance(x, NESTS):
+        return [] if isinstance(x, Node) else [x]
+    parts = x.values() if isinstance(x, dict) else x
+    return [type(x), *(y for part in parts for y in _objects_in(part))]
+
+
 def _run(f: Function, nodes: Given, trace: Trace) -> Any:
     with setting(tracing, trace), setting(recording, True):
         return tree_map(_output, f(*nodes[0], **nodes[1]))
@@ -102,8 +110,7 @@ class Compiled:
         start, trace = tick(), Trace(symbolic=True)
         nodes = args, kwargs = tree_map(_as_node, given)
         named = [*zip(_parameter_names(f, len(args)), args), *kwargs.items()]
-        objects = [(name, x) for name, nest in named for x in flatten(nest)]
-        objects = [(name, x) for name, x in objects if not isinstance(x, Node)]
+        objects = [(name, x) for name, nest in named for x in _objects_in(nest)]
         name = getattr(f, "__name__", "f").strip("<>")
         self.around = Surroundings([(name, f), *objects])
         with self.around.left_alone(named):

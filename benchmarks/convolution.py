@@ -2,11 +2,7 @@
 
 Each network is (convolution, ReLU, 2×2 max pooling) once or twice, then a linear layer and
 cross-entropy, in float64. A step computes every gradient, and all the steps must agree on them.
-
-    python benchmarks/convolution.py
 """
-
-import timeit
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -117,21 +113,8 @@ def numpy_step(X, labels, paddings, params):
     return step
 
 
-STEPS = {"im2col NumPy": numpy_step, "eager": eager_step, "jit": jit_step, "PyTorch": torch_step}
+STEPS = {"by hand": numpy_step, "backward": eager_step, "jit": jit_step, "pytorch": torch_step}
 
 
-def main():
-    print(f"| ms per step | {' | '.join(STEPS)} |\n|{'---|' * (len(STEPS) + 1)}")
-    for name, network in NETWORKS.items():
-        steps = [build(*problem(*network)) for build in STEPS.values()]
-        for step in steps[1:]:
-            for found, expected in zip(step(), steps[0](), strict=True):
-                np.testing.assert_allclose(found, expected, atol=1e-10)
-        # The best of rounds taken in turn, so that a busy moment falls on all alike.
-        n = max(2, round(0.01 / timeit.timeit(steps[0], number=1)))
-        rounds = [[timeit.timeit(step, number=n) / n for step in steps] for _ in range(15)]
-        print(f"| {name} | {' | '.join(f'{1000 * t:.3g}' for t in np.min(rounds, axis=0))} |")
-
-
-if __name__ == "__main__":
-    main()
+def step(library, shape, layers):
+    return STEPS[library](*problem(shape, layers))

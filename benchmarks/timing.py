@@ -7,20 +7,22 @@ import gc
 import multiprocessing
 import time
 import timeit
-import tracemalloc
-from contextlib import ExitStack
+from functools import cache
 
 import numpy as np
 
-TURNS, BATCH_SECONDS = 12, 0.04
+TURNS, BATCH_SECONDS = 9, 0.03
 PAUSE = 0.15  # seconds, for the last library's worker threads to stop spinning
 current = {}  # in a library's process, the step that it times
 
 
 def turn(step):
-    """Seconds per call, in the fastest of three batches of calls."""
-    number = max(1, int(BATCH_SECONDS / (timeit.timeit(step, number=3) / 3)))
-    return min(timeit.repeat(step, gc.enable, repeat=3, number=number)) / number  # collector on
+    """Seconds per call, in the fastest of three batches of calls. A slow step gets one call."""
+    once = timeit.timeit(step, gc.enable, number=1)  # timeit would turn the collector off
+    if once > 0.5:
+        return once
+    number = max(1, int(BATCH_SECONDS / once))
+    return min(timeit.repeat(step, gc.enable, repeat=3, number=number)) / number
 
 
 def take_turns(timers):
@@ -32,15 +34,14 @@ def take_turns(timers):
 def arrays(result):
     if isinstance(result, list | tuple):
         return [x for part in result for x in arrays(part)]
-    return [] if result is None else [np.array(result, float)]
+    return [np.array(np.asarray(result), float)]
 
 
 def _start(make, args):
     current["step"] = make(*args)
-    time.sleep(PAUSE)
     start = time.perf_counter()
     result = current["step"]()
-    return {"first": time.perf_counter() - start, "result": arrays(result)}
+    return time.perf_counter() - start, arrays(result)
 
 
 def _turn():
@@ -48,29 +49,43 @@ def _turn():
     return turn(current["step"])
 
 
-def _peak(make, args):
-    """The most memory held during a second call, together with whatever the first one kept."""
-    step = make(*args)
-    tracemalloc.start()
-    step()
-    gc.collect()
-    tracemalloc.reset_peak()
-    step()
-    return tracemalloc.get_traced_memory()[1]
+@cache
+def _process(library):
+    return multiprocessing.get_context("spawn").Pool(1)
 
 
-def compare(make, arguments, weigh=()):
-    """Measure the step `make(*args)` for each name and args. All must give the first's result."""
-    spawn = multiprocessing.get_context("spawn")
-    with ExitStack() as stack:
-        pools = {name: stack.enter_context(spawn.Pool(1)) for name in arguments}
-        found = {name: pools[name].apply(_start, (make, arguments[name])) for name in pools}
-        expected, *others = (x["result"] for x in found.values())
-        for result in others:
-            for ours, theirs in zip(result, expected, strict=True):
-                np.testing.assert_allclose(ours, theirs, atol=1e-4 * np.abs(theirs).max())
-        times = take_turns({name: lambda p=pool: p.apply(_turn) for name, pool in pools.items()})
-        for name, x in found.items():
-            x["time"] = times[name]
-            x["peak"] = pools[name].apply(_peak, (make, arguments[name])) if name in weigh else 0
-    return found
+def compare(make, libraries, *args):
+    """Seconds for a call of the step `make(library, *args)`, and for its first call, by library.
+
+    All must give the same result.
+    """
+    firsts = {x: _process(x).apply(_start, (make, (x, *args))) for x in libraries}
+    expected, *others = (result for _, result in firsts.values())
+    for result in others:
+        for ours, theirs in zip(result, expected, strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=1e-9 * np.abs(theirs).max())
+    times = take_turns({x: lambda x=x: _process(x).apply(_turn) for x in libraries})
+    return times, {x: seconds for x, (seconds, _) in firsts.items()}
+
+
+def row(*cells):
+    """Print a row of a Markdown table."""
+
+    def text(x):
+        return (
+            x
+            if isinstance(x, str)
+            else f"{x:,.0f}"
+            if x >= 100
+            else f"{x:.2g}"
+            if x < 1
+            else f"{x:.3g}"
+        )
+
+    print("| " + " | ".join(map(text, cells)) + " |", flush=True)
+
+
+def heading(title, *columns):
+    print(f"\n{title}\n")
+    row(*columns)
+    print("|---" + "|--:" * (len(columns) - 1) + "|")

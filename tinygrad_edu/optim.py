@@ -14,12 +14,12 @@
 import math
 from collections.abc import Iterable
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from .data import as_array
 from .engine import Value, leaving, raw, take_step
+from .ops import Array
 
 
 class Optimizer:
@@ -64,7 +64,7 @@ class Optimizer:
     def lr(self, lr: float) -> None:
         self._lr = _setting("lr", lr)
 
-    def change(self, p: Value, g: Any) -> Any:
+    def change(self, p: Value, g: Array) -> Array:
         """What to add to p, given its gradient g, as a new array. g must be left as it is."""
         raise NotImplementedError
 
@@ -73,7 +73,7 @@ class Optimizer:
         for p in self.params:
             p.grad = None
 
-    def step(self, grads: Iterable[Any] | None = None) -> None:
+    def step(self, grads: Iterable[object] | None = None) -> None:
         """Move each parameter once, by its `.grad` or by a list with one gradient for each.
 
         A gradient is applied once: a parameter with no new one stays where it is.
@@ -91,7 +91,7 @@ class Optimizer:
 
     # Both of these are keyed by parameter, so one that is listed twice still moves once.
 
-    def _unspent(self) -> dict[Value, Any]:
+    def _unspent(self) -> dict[Value, Array]:
         unspent = (p for p in self.params if p.standing != "spent")
         held = {p: g for p in unspent if (g := p.held_grad) is not None}  # `.grad` would copy
         if not held:
@@ -101,7 +101,7 @@ class Optimizer:
             )
         return held
 
-    def _given(self, grads: Any) -> dict[Value, Any]:
+    def _given(self, grads: object) -> dict[Value, Array]:
         if not isinstance(grads, Iterable) or isinstance(grads, Value | dict):
             raise TypeError(
                 f"step takes nothing, or a list of gradients, not a {type(grads).__name__}: "
@@ -139,9 +139,9 @@ class SGD(Optimizer):
     def __init__(self, params: Iterable[Value], lr: float = 1e-3, momentum: float = 0) -> None:
         super().__init__(params, lr)
         self.momentum = _setting("momentum", momentum, below=1)
-        self.velocity: dict[Value, Any] = {}
+        self.velocity: dict[Value, Array] = {}
 
-    def change(self, p: Value, g: Any) -> Any:
+    def change(self, p: Value, g: Array) -> Array:
         if not self.momentum:
             return -self.lr * g
         if p not in self.velocity:
@@ -175,9 +175,9 @@ class Adam(Optimizer):
             raise TypeError(f"betas is a pair of numbers, such as (0.9, 0.999), not {betas!r}")
         self.betas = [_setting("each of betas", beta, below=1) for beta in betas]
         self.eps = _setting("eps", eps)
-        self.moments: dict[Value, tuple[Any, Any, int]] = {}  # m, v and the steps so far
+        self.moments: dict[Value, tuple[Array, Array, int]] = {}  # m, v and the steps so far
 
-    def change(self, p: Value, g: Any) -> Any:
+    def change(self, p: Value, g: Array) -> Array:
         m, v, steps = self.moments.get(p) or (np.zeros_like(g), np.zeros_like(g), 0)
         steps += 1
         self.moments[p] = m, v, steps
@@ -200,7 +200,7 @@ class Adam(Optimizer):
         return work
 
 
-def _setting(name: str, x: Any, below: float = math.inf) -> float:
+def _setting(name: str, x: object, below: float = math.inf) -> float:
     """x as a Python float, which unlike np.float64 leaves float32 arrays as they are."""
     if not isinstance(x, Real) or not 0 <= float(x) < below:
         limit = "or more" if below == math.inf else f"or more, and below {below}"

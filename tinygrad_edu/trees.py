@@ -10,6 +10,7 @@ from typing import Any
 from numpy import ndarray
 
 NESTS = (list, tuple, dict)
+Tree = Any  # an array or some other leaf, or a nest of trees
 
 
 def is_numbers(x: object) -> bool:
@@ -25,7 +26,7 @@ def is_nest(x: object) -> bool:
     return x is None or (isinstance(x, NESTS) and not is_numbers(x))
 
 
-def tree_map(f: Callable[[Any], object], tree: object) -> Any:
+def tree_map(f: Callable[[Any], object], tree: object) -> Tree:
     """The same nest of containers, with f applied to everything in it.
 
     >>> tree_map(abs, {"w": -1, "b": (2, -3), "c": None})
@@ -34,7 +35,7 @@ def tree_map(f: Callable[[Any], object], tree: object) -> Any:
     return unflatten(tree, map(f, flatten(tree)))
 
 
-def flatten(tree: Any) -> list[Any]:
+def flatten(tree: Tree) -> list[Any]:
     """Everything in the nest, in order."""
     if not is_nest(tree):
         return [tree]
@@ -47,7 +48,7 @@ def flatten(tree: Any) -> list[Any]:
     return leaves
 
 
-def unflatten(like: Any, leaves: Iterable[object]) -> Any:
+def unflatten(like: Tree, leaves: Iterable[object]) -> Tree:
     """The leaves, nested as `like` is."""
     leaves = iter(leaves)
     if not is_nest(like):
@@ -63,7 +64,7 @@ def unflatten(like: Any, leaves: Iterable[object]) -> Any:
     return type(like)(*items) if hasattr(like, "_fields") else type(like)(items)
 
 
-def _paired(like: Any, tree: Any, what: str) -> Iterable[tuple[Any, Any]]:
+def _paired(like: Tree, tree: Tree, what: str) -> Iterable[tuple[Tree, Tree]]:
     if isinstance(like, dict):
         if not isinstance(tree, dict) or tree.keys() != like.keys():
             raise ValueError(f"expected a dict with the keys {list(like)}, {what}")
@@ -80,7 +81,7 @@ def flatten_like(like: object, tree: object) -> list[Any]:
     return [x for pair in _paired(like, tree, "one for each input") for x in flatten_like(*pair)]
 
 
-def spread(axes: Any, tree: object, name: str) -> list[int | None]:
+def spread(axes: Tree, tree: object, name: str) -> list[int | None]:
     """An axis for each leaf of the tree. One axis, or None, may stand for a whole branch.
 
     >>> spread((None, 0), ({"w": 1.0, "b": 2.0}, 3.0), "in_axes")

@@ -2,7 +2,6 @@
 
 import operator
 from collections import Counter
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from ..ops.elementwise import astype
 from ..ops.shapes import broadcast, index
 from .program import Step, dot, flipped
 
-UFUNCS: dict[Any, np.ufunc] = {
+UFUNCS: dict[object, np.ufunc] = {
     operator.add: np.add, operator.sub: np.subtract, operator.mul: np.multiply,
     operator.truediv: np.divide, operator.pow: np.power, operator.neg: np.negative,
     operator.matmul: np.matmul, dot.forward: np.matmul,
@@ -52,7 +51,9 @@ class Memory:
         if large:
             self._reuse(steps, large, results, checked)
 
-    def _reuse(self, steps: list[Step], large: list[Step], results: Any, checked: Any) -> None:
+    def _reuse(
+        self, steps: list[Step], large: list[Step], results: list[Step], checked: list[Step]
+    ) -> None:
         # An inlined step runs when the statement that holds it does.
         when = {step: i for i, step in enumerate(steps)}
         last_use = dict.fromkeys((self.owner[x] for x in (*results, *checked)), len(steps))

@@ -71,7 +71,7 @@ def _with_inner_code(code: CodeType) -> list[CodeType]:
 def is_library(module: str) -> bool:
     """Whether a module is this package, is installed, or comes with Python."""
     top = str(module).partition(".")[0]
-    if top in (PACKAGE, "numpy") or top.startswith("_cython"):
+    if top in (PACKAGE, "numpy", "scipy", "pandas") or top.startswith("_cython"):
         return True
     file = getattr(sys.modules.get(top), "__file__", None)
     if not file or top == "__main__":

@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from ..ops import Array, Op, Shape
+from ..ops import Array, Function, Op, Shape
 from ..ops.elementwise import add, divide, maximum, multiply, negative, power, relu, subtract
 from ..ops.linalg import einsum, matmul
-from ..ops.reductions import how_many, mean, total
+from ..ops.reductions import Axis, how_many, mean, total
 from ..ops.shapes import broadcast, index, reshape, scatter, stack, transpose
 
+DType = np.dtype[np.generic]
+Term = Any  # what a step is given: another Step, a number, or a setting such as an axis
 
-def _cheap(name: str, forward: Any) -> Op:
+
+def _cheap(name: str, forward: Function) -> Op:
     op = Op(name, forward)
     op.builtin = True
     return op
@@ -34,9 +37,9 @@ class Step:
     """One NumPy call; or, with no `op`, something that the program is given."""
 
     op: Op | None
-    args: tuple[Any, ...]  # other Steps, numbers and settings
+    args: tuple[Term, ...]  # other Steps, numbers and settings
     shape: Shape
-    dtype: Any
+    dtype: DType
     name: str = ""
     data: Any = None  # of an array that is a constant
     backward: bool = False
@@ -48,22 +51,22 @@ class Step:
         return math.prod(self.shape)
 
 
-def made_by(x: Any, op: Op) -> bool:
+def made_by(x: object, op: Op) -> bool:
     return type(x) is Step and x.op is op
 
 
-def _is_number(x: Any) -> bool:
-    return isinstance(x, int | float | np.number)
+def _is_number(x: object) -> bool:
+    return type(x) is not Step and isinstance(x, (int, float, np.number))
 
 
-def _is_a_power_of_two(x: Any) -> bool:
+def _is_a_power_of_two(x: float) -> bool:
     """If so, multiplying by it changes no digit, and may be done at any point."""
     return 1e-9 < abs(x) < 1e9 and abs(math.frexp(x)[0]) == 0.5
 
 
 def _scaled_diagonal(step: Step) -> int | None:
     """Which operand is diagonal, if all that the step does is to scale its columns."""
-    if step.op in (multiply, divide, negative) and len(step.shape) == 2:
+    if step.op in (multiply, divide, negative):
         for i, x in enumerate(step.args if step.op is multiply else step.args[:1]):
             others = [getattr(y, "shape", ()) for j, y in enumerate(step.args) if j != i]
             in_a_row = all(shape[:-1] in ((), (1,)) for shape in others)
@@ -77,19 +80,19 @@ class Program:
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
-        self.seen: dict[Any, Step] = {}
-        self.ones: dict[Any, Step] = {}
+        self.seen: dict[object, Step] = {}
+        self.ones: dict[object, Step] = {}
         self.backward = False
 
-    def given(self, shape: Shape, dtype: Any, name: str, data: Any = None) -> Step:
+    def given(self, shape: Shape, dtype: DType, name: str, data: Array | None = None) -> Step:
         self.steps.append(Step(None, (), shape, dtype, name, data))
         return self.steps[-1]
 
-    def constant(self, data: Array, name: str = "") -> Any:
+    def constant(self, data: Array, name: str = "") -> Term:
         """A step for an array that never changes. A single number stands for itself."""
         return self.given(data.shape, data.dtype, name, data) if data.ndim else data[()]
 
-    def step(self, op: Op, args: tuple[Any, ...], shape: Shape, dtype: Any) -> Any:
+    def step(self, op: Op, args: tuple[Term, ...], shape: Shape, dtype: DType) -> Term:
         """A step for op(*args), or whatever simpler thing has the same value."""
         if op.builtin:
             simpler = (self._entrywise if op.elementwise else self._arrays)(op, args, shape, dtype)
@@ -100,30 +103,30 @@ class Program:
         key = (op, *[x if type(x) is Step else (repr(x) if op.builtin else id(x)) for x in args])
         if op is multiply or op is add:
             key = (op, frozenset(key[1:]))  # type: ignore[assignment]
-        if key not in self.seen:
-            self.seen[key] = Step(op, args, shape, dtype, backward=self.backward)
-            self.seen[key].diagonal = _scaled_diagonal(self.seen[key]) is not None
-            self.steps.append(self.seen[key])
-        return self.seen[key]
+        if (step := self.seen.get(key)) is None:
+            step = self.seen[key] = Step(op, args, shape, dtype, backward=self.backward)
+            step.diagonal = len(shape) == 2 and _scaled_diagonal(step) is not None
+            self.steps.append(step)
+        return step
 
-    def _folded(self, op: Op, args: tuple[Any, ...], dtype: Any) -> Any:
+    def _folded(self, op: Op, args: tuple[Term, ...], dtype: DType) -> Term:
         """The result itself, if all the operands are constants."""
-        if any(type(x) is Step and (x.data is None or x.diagonal) for x in args):
-            return None
+        for x in args:
+            if type(x) is Step and (x.data is None or x.diagonal):
+                return None
         numbers = op.forward(*[x.data if type(x) is Step else x for x in args])
         return self.constant(np.asarray(numbers, dtype))
 
-    def _entrywise(self, op: Op, args: tuple[Any, ...], shape: Shape, dtype: Any) -> Any:
+    def _entrywise(self, op: Op, args: tuple[Term, ...], shape: Shape, dtype: DType) -> Term:
         if shape and any(made_by(x, broadcast) for x in args):
             # Work on the small thing, and broadcast afterwards if that is still needed.
             args = tuple(x.args[0] if made_by(x, broadcast) else x for x in args)
             small = np.broadcast_shapes(*(x.shape for x in args if type(x) is Step))
             return self.step(broadcast, (self.step(op, args, small, dtype), shape), shape, dtype)
-        steps = [x for x in args if type(x) is Step]
-        if not steps or dtype.kind != "f" or any(x.dtype != dtype for x in steps):
+        if dtype.kind != "f" or {x.dtype for x in args if type(x) is Step} != {dtype}:
             return None
 
-        def again(op: Op, *args: Any) -> Any:
+        def again(op: Op, *args: Term) -> Term:
             return self.step(op, args, shape, dtype)
 
         a, b = args[0], args[-1]
@@ -154,7 +157,7 @@ class Program:
             return again(maximum, a, 0.0)  # a ufunc, which can work in place
         return None
 
-    def _arrays(self, op: Op, args: tuple[Any, ...], shape: Shape, dtype: Any) -> Any:
+    def _arrays(self, op: Op, args: tuple[Term, ...], shape: Shape, dtype: DType) -> Term:
         x = args[0]
         if op in (reshape, broadcast) and getattr(x, "shape", ()) == shape:
             return x
@@ -187,7 +190,7 @@ class Program:
             return self._total(x, args[1], shape)
         return None
 
-    def _flip(self, x: Step) -> Any:
+    def _flip(self, x: Step) -> Term:
         if made_by(x, flipped):
             return x.args[0]
         if made_by(x, dot) and made_by(x.args[0], flipped):  # (a.T @ b).T is b.T @ a
@@ -208,7 +211,7 @@ class Program:
             x = self.step(op, tuple(args), x.shape, x.dtype)
         return x
 
-    def _as_matmul(self, operands: tuple[Step, ...], spec: str, shape: Shape, dtype: Any) -> Any:
+    def _as_matmul(self, operands: tuple[Step, ...], spec: str, shape: Shape, dtype: DType) -> Term:
         """An einsum that multiplies matrices, or stacks of them, as `@`, which can use a buffer."""
         *words, result = spec.replace("->", ",").split(",")
         summed = "".join(set(words[0]) - set(result))
@@ -223,7 +226,7 @@ class Program:
                     factors.append(self.step(transpose, (x, axes), turned, x.dtype))
         return self.step(matmul, tuple(factors), shape, dtype) if len(factors) == 2 else None
 
-    def _total(self, x: Step, axis: Any, shape: Shape) -> Any:
+    def _total(self, x: Step, axis: Axis, shape: Shape) -> Term:
         """Sums as dot products, which start faster and need no temporary."""
         alike = all(type(a) is Step and (a.shape, a.dtype) == (x.shape, x.dtype) for a in x.args)
         if x.op is multiply and alike and x.shape and not shape:
@@ -231,7 +234,11 @@ class Program:
         if axis is None and len(x.shape) == 1:
             axis = (0,)
         last = len(x.shape) - 1
-        if axis not in ((last,), (last - 1,)) or not 0 < (n := x.shape[axis[0]]) <= 4096:
+        if (
+            not axis
+            or axis not in ((last,), (last - 1,))
+            or not 0 < (n := x.shape[axis[0]]) <= 4096
+        ):
             return None  # a long sum is more accurate NumPy's way
         if (n, x.dtype) not in self.ones:
             self.ones[n, x.dtype] = self.given((n,), x.dtype, f"ones{n}", np.ones(n, x.dtype))
@@ -239,7 +246,7 @@ class Program:
         summed = self.step(matmul, (x, ones) if axis[0] == last else (ones, x), kept, x.dtype)
         return self.step(reshape, (summed, shape), shape, x.dtype)
 
-    def needed_for(self, results: list[Any]) -> list[Step]:
+    def needed_for(self, results: list[Term]) -> list[Step]:
         """The steps without which there would be no such results."""
         needed = {x for x in results if type(x) is Step}
         for step in reversed(self.steps):
@@ -247,7 +254,7 @@ class Program:
                 needed.update([x for x in step.args if type(x) is Step])
         return [step for step in self.steps if step in needed]
 
-    def worth_checking(self, results: list[Any]) -> list[Any]:
+    def worth_checking(self, results: list[Term]) -> list[Term]:
         """Enough of the results to tell whether all are finite.
 
         Sums and products hand on every NaN and infinity. So a finite result vouches for what it was
@@ -257,7 +264,7 @@ class Program:
         vouched: set[Step] = set()
         chosen = []
 
-        def follows(x: Any, depth: int) -> bool:
+        def follows(x: Term, depth: int) -> bool:
             if type(x) is not Step:
                 return bool(np.isfinite(x))
             if x in vouched or x in self.ones.values():

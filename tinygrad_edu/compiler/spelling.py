@@ -9,7 +9,7 @@ import numpy as np
 
 from ..notation import OPERATORS, Code, fill, literal, spell, subscript, syntax
 from ..ops import Op, elementwise, shapes
-from .program import Step
+from .program import DType, Step
 
 # A long run of scalar arithmetic is several times faster in Python's floats than in NumPy's. Where
 # NumPy would give NaN or infinity these raise, and the call is then done again without compiling.
@@ -30,11 +30,11 @@ def _in_python(op: Op, codes: list[Code]) -> Code | None:
     return Code(f"math.{op.name}({codes[0]})") if smooth and hasattr(math, op.name) else None
 
 
-def typed(code: str, dtype: Any) -> Code:
+def typed(code: str, dtype: DType) -> Code:
     return Code(f"np.{dtype}({code})")
 
 
-def number(x: Any, step: Step) -> Code:
+def number(x: object, step: Step) -> Code:
     """A constant operand. It needs its type spelt out unless the step's arrays would impose it."""
     floats = {a.dtype for a in step.args if type(a) is Step and a.dtype.kind == "f"}
     if (
@@ -85,7 +85,7 @@ def _in_numpy(step: Step, codes: list[Code]) -> Code:
     return spell(op.forward, codes, close="")
 
 
-def helpers(function: Any, found: dict[str, str]) -> None:
+def helpers(function: object, found: dict[str, str]) -> None:
     """Collect the source of every function of ours that a forward function needs."""
     if not inspect.isfunction(function):
         return

@@ -235,7 +235,8 @@ class Surroundings:
         keys = entries.keys() & (self.attributes if space.watched else self.said)
         if space.watched:
             # Python calls methods such as __call__, and a library may read any attribute.
-            keys |= {k for k, x in entries.items() if k[:2] == "__" and type(x) is FunctionType}
+            special = {k for k, x in entries.items() if k[:2] == "__" and type(x) is FunctionType}
+            keys |= special - watches.PYTHONS_OWN
             if everything or _has_a_library_class(owner):
                 keys |= {key for key in entries if not key.startswith(("__", "_abc_"))}
         for key in sorted(keys - space.followed):

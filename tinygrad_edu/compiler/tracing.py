@@ -22,7 +22,7 @@ from ..engine import (
     tracing,
 )
 from ..ops import QUIET, Function
-from ..trees import NESTS, flatten, tree_map
+from ..trees import NESTS, Tree, flatten, tree_map
 from .rehearsal import Given, rehearse
 from .surroundings import Surroundings
 from .translation import Translation
@@ -44,7 +44,7 @@ class PythonFloat(Value):
 
     __slots__ = ()
 
-    def as_input(self, inputs: Sequence[Any]) -> Value:
+    def as_input(self, inputs: Sequence[object]) -> Value:
         narrow = any(getattr(x, "dtype", None) == np.float32 for x in inputs)
         return self.astype(np.float32) if narrow else self
 
@@ -86,12 +86,12 @@ def _objects_in(x: object) -> list[object]:
     return [type(x), *(y for part in parts for y in _objects_in(part))]
 
 
-def _run(f: Function, nodes: Given, trace: Trace) -> Any:
+def _run(f: Function, nodes: Given, trace: Trace) -> Tree:
     with setting(tracing, trace), setting(recording, True):
         return tree_map(_output, f(*nodes[0], **nodes[1]))
 
 
-def run_eagerly(f: Function, given: Given) -> Any:
+def run_eagerly(f: Function, given: Given) -> Tree:
     """f's results as arrays, by the ordinary engine with all its care."""
     result = _run(f, tree_map(_as_node, given), Trace(symbolic=False))
     return tree_map(lambda y: raw(y).copy() if isinstance(y, Node) else y, result)
@@ -121,7 +121,9 @@ class Compiled:
         with self.around.left_alone():
             rehearse(f, given, self._answer, lambda given: run_eagerly(f, given))
 
-    def _write(self, name: str, graph: Translation, parameters: list[Any], result: object) -> None:
+    def _write(
+        self, name: str, graph: Translation, parameters: list[tuple[str, Tree]], result: object
+    ) -> None:
         writer = Writer(graph.program, flatten(result), graph.checked, graph.resizable)
         parameters += [("", step) for step in graph.values.values()]
         self.source = writer.module(name, parameters, result)

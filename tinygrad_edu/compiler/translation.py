@@ -1,22 +1,21 @@
 """Turning the graph that a traced function left behind into a program."""
 
-from typing import Any
-
 import numpy as np
 
-from ..engine import Node, Those, Trace, history
+from ..engine import Gradients, Node, Those, Trace, history
 from ..ops.elementwise import recall
-from ..trees import flatten, tree_map
-from .program import Program, Step
+from ..trees import Tree, flatten, tree_map
+from .program import Program, Step, Term
 
 
 class Translation:
     """The steps that compute `results` from `arguments`. Nodes older than `start` are not f's."""
 
-    def __init__(self, arguments: Any, results: Any, trace: Trace, start: int) -> None:
+    def __init__(self, arguments: Tree, results: Tree, trace: Trace, start: int) -> None:
+        self.start = start
         self.outside = Those(lambda node: node.serial < start)
         self.program, self.identities = Program(), trace.identities
-        self.steps: dict[Node, Any] = {}
+        self.steps: dict[Node, Term] = {}
         self.values: dict[Node, Step] = {}  # closed-over Values, to be read on each call
         for node in _nodes(arguments):
             self.steps[node] = self.program.given(node.numbers.shape, node.numbers.dtype, "")
@@ -35,22 +34,22 @@ class Translation:
         self.resizable = self.of(trace.resizable)
         self.checked = list(dict.fromkeys(self.of(watched)))
 
-    def of(self, tree: Any) -> Any:
+    def of(self, tree: Tree) -> Tree:
         """The same nest, with each node's step, or its number if that is a constant."""
         return tree_map(lambda x: self.steps[x] if isinstance(x, Node) else x, tree)
 
-    def _step(self, node: Node) -> Any:
-        call = node.call
-        if call is None or node in self.outside:
+    def _step(self, node: Node) -> Term:
+        op, y = node.op, node.numbers
+        if op is None or node.serial < self.start:
             return self._from_outside(node)
-        args = tuple([self.steps[x] if isinstance(x, Node) else x for x in call.inputs])
-        if call.op.about_shape:
-            return call.output
-        if call.op.passes and call.op is not recall:
+        args = tuple([self.steps[x] if isinstance(x, Node) else x for x in node.inputs])
+        if op.about_shape:
+            return y
+        if op.passes and op is not recall:
             return args[0]
-        return self.program.step(call.op, args, call.output.shape, call.output.dtype)
+        return self.program.step(op, args, y.shape, y.dtype)
 
-    def _from_outside(self, node: Node) -> Any:
+    def _from_outside(self, node: Node) -> Term:
         data = node.current()
         if node in self.outside and node.is_leaf:
             self.values[node] = self.program.given(data.shape, data.dtype, "")
@@ -60,7 +59,7 @@ class Translation:
             step.diagonal, step.name = True, "identity"
         return step
 
-    def _mark_gradients(self, grads: dict[Node, Any]) -> None:
+    def _mark_gradients(self, grads: Gradients) -> None:
         """Note whose gradient each step is, so that it can be named after it."""
         for node, grad in reversed(grads.items()):  # leaves first, in case a gradient is shared
             if node in self.outside and node.call is not None:
@@ -74,5 +73,5 @@ class Translation:
                 step.gradient_of = step.gradient_of or of
 
 
-def _nodes(tree: Any) -> list[Node]:
+def _nodes(tree: Tree) -> list[Node]:
     return [x for x in flatten(tree) if isinstance(x, Node)]

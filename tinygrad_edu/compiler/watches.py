@@ -15,6 +15,9 @@ from ..engine import Node
 from ..ops import Array
 
 UNSET = object()  # what a variable holds when it does not exist
+# Python keeps records of its own among the attributes of classes and modules.
+PYTHONS_OWN = {"__slotnames__", "__warningregistry__", "__annotations__", "__annotations_cache__"}
+PYTHONS_OWN |= {"__annotate__", "__annotate_func__"}
 
 
 class Watch(NamedTuple):
@@ -42,7 +45,7 @@ def _store(space: Mapping[str, object], key: str, owner: object, x: object) -> N
 def no_more(name: str, space: Mapping[str, object], owner: object) -> Watch:
     """That a namespace gains no entry, which might hide another or replace a default."""
     keys = space.keys()
-    known = {*keys, "__slotnames__", "__annotations__", "__warningregistry__"}  # Python adds these
+    known = {*keys, *PYTHONS_OWN}
 
     def restore() -> None:
         for key in keys - known:

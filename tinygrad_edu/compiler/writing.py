@@ -10,9 +10,10 @@ import numpy as np
 from ..naming import Identifiers
 from ..notation import OPERATORS, Code, literal
 from ..ops import elementwise, shapes
+from ..trees import Tree
 from .loops import merge_loops
 from .memory import Memory, ufunc_of
-from .program import LONGEST_LITERAL, Program, Step, dot, vdot
+from .program import LONGEST_LITERAL, Program, Step, Term, dot, vdot
 from .spelling import as_numpy, expression, helpers, number, typed
 
 HEADINGS = "# forward", "# backward"
@@ -22,7 +23,7 @@ class Writer:
     """Writes a module. To run, that also needs `extras`: user operations, and large constants."""
 
     def __init__(
-        self, program: Program, results: list[Any], checked: list[Any], resizable: list[Any]
+        self, program: Program, results: list[Term], checked: list[Term], resizable: list[Term]
     ) -> None:
         resizable = [x for x in resizable if type(x) is Step and x.shape and _may_resize(x)]
         checked = self.checked = program.worth_checking(checked)
@@ -39,12 +40,12 @@ class Writer:
         self.names = Identifiers(x.name for x in steps if x.name)
         self.names.taken |= {"math", "work", *self.functions, *dir(builtins)}
         self.code: dict[Step, Code] = {}
-        self.extras: dict[str, Any] = {}
+        self.extras: dict[str, object] = {}
         self.constants: list[str] = []
         self.body: list[str] = []
         self.handed_out: set[Step] = set()
 
-    def module(self, name: str, given: list[tuple[str, Any]], result: Any) -> str:
+    def module(self, name: str, given: list[tuple[str, Tree]], result: Tree) -> str:
         """`given` pairs each parameter's name with a nest that has a Step for each array."""
         self.entry = self.names.like("f" if name == "lambda" else name)
         parameters = [self._parameter(hint, nest) for hint, nest in given]
@@ -66,7 +67,7 @@ class Writer:
         hint = step.name or hint
         return Code(self.names.of_label(hint) if hint else self.names.numbered("v"))
 
-    def _parameter(self, hint: str, nest: Any) -> str:
+    def _parameter(self, hint: str, nest: Tree) -> str:
         """A name for an argument, and the lines that unpack it."""
         if type(nest) is Step:
             name = self.code[nest] = self._variable(nest, hint)
@@ -89,7 +90,7 @@ class Writer:
             )
         return name
 
-    def _extra(self, hint: str, thing: Any) -> Code:
+    def _extra(self, hint: str, thing: object) -> Code:
         for name, known in self.extras.items():
             if known is thing:
                 return Code(name)
@@ -113,7 +114,7 @@ class Writer:
                 f"# {name} is a constant {data.dtype} array of shape {data.shape}"
             )
 
-    def _operand(self, x: Any, step: Step) -> Code:
+    def _operand(self, x: Term, step: Step) -> Code:
         if type(x) is Step:
             return self.code[x]
         plain = (step.op and (step.op.builtin or step.op.template)) or isinstance(
@@ -198,7 +199,7 @@ class Writer:
                 '    raise FloatingPointError("a NaN or infinity: this needs more care")'
             )
 
-    def _result(self, x: Any) -> str:
+    def _result(self, x: Tree) -> str:
         if type(x) is Step:
             if not x.shape:
                 scalar = not self.floats and (x.op in (None, vdot) or ufunc_of(x))

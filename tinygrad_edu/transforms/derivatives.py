@@ -34,8 +34,8 @@ from ..engine import (
     warn,
     youngest_first,
 )
-from ..ops import Function, elementwise, shapes
-from ..trees import flatten, flatten_like, tree_map, unflatten
+from ..ops import Function, Operand, elementwise, shapes
+from ..trees import Tree, flatten, flatten_like, tree_map, unflatten
 from .rows import jacobian_rows
 
 Argnums = int | Sequence[int]
@@ -45,7 +45,7 @@ F = TypeVar("F", bound=Function)
 class _Run:
     """One run of f, recorded, from which any number of backward passes can be made."""
 
-    def __init__(self, f: Function, inputs: Any, has_aux: bool = False) -> None:
+    def __init__(self, f: Function, inputs: Tree, has_aux: bool = False) -> None:
         self.start, self.inputs = tick(), inputs
         with setting(recording, True), setting(transforming, True):
             # Fresh nodes, so that x the argument is not confused with the same x closed over.
@@ -73,22 +73,22 @@ class _Run:
         outside = oldest.serial < self.start and oldest.differentiable
         return bool(tracing.get()) or (outside and recording.get())
 
-    def hand_back(self, tree: Any) -> Any:
+    def hand_back(self, tree: Tree) -> Tree:
         """Values that depend on an outer Value stay so; the others become arrays."""
 
-        def convert(x: Any) -> Any:
+        def convert(x: object) -> object:
             if not isinstance(x, Value) or self._from_outside(youngest_first(x)):
                 return x
             return x.current().copy()
 
         return tree_map(convert, tree)
 
-    def value(self) -> Any:
+    def value(self) -> Tree:
         """What f returned."""
         plain = [y if self.nested else y.current().copy() for y in self.outputs]
         return unflatten(self.result, plain)
 
-    def pull(self, k: int, seed: Any) -> list[Any]:
+    def pull(self, k: int, seed: object) -> list[Any]:
         """Each leaf's gradient, given that of output k."""
         y, order = self.outputs[k], self.orders[k]
         if not self.nested and not isinstance(seed, Value):
@@ -99,12 +99,12 @@ class _Run:
             grads = differentiate(order, seed_node(y, seed), self.leaves)
             return [as_value(grads[x]) if x in grads else filled(x, 0) for x in self.leaves]
 
-    def pull_all(self, seeds: Sequence[Any]) -> list[Any]:
+    def pull_all(self, seeds: Sequence[object]) -> list[Operand]:
         """Each leaf's gradient, given those of all the outputs."""
         shares = [self.pull(k, seed) for k, seed in enumerate(seeds)]
         return [sum(gs[1:], gs[0]) for gs in zip(*shares)]
 
-    def like_inputs(self, grads: list[Any]) -> Any:
+    def like_inputs(self, grads: list[Operand]) -> Tree:
         """Gradients nested as the inputs were; a list of numbers gets a list back."""
         if list in map(type, self.given):
             grads = [_as_list(g) if type(x) is list else g for x, g in zip(self.given, grads)]
@@ -137,11 +137,11 @@ def _is_an_item(node: Node) -> bool:
     return bool(node.call and node.call.op is shapes.index and type(node.call.args[1]) is int)
 
 
-def _as_list(g: Any) -> Any:
+def _as_list(g: Operand) -> Tree:
     return [_as_list(row) for row in g] if g.ndim else g
 
 
-def _fresh(x: Any) -> Value:
+def _fresh(x: object) -> Value:
     if not isinstance(x, Value):
         return new(Value, as_floats(x))  # a copy, since f may keep it while x moves on
     return elementwise.identity(x) if x.differentiable else Value(x)
@@ -151,7 +151,7 @@ def one_warning(transform: F) -> F:
     """However many passes meet a NaN, warn once, and only if one reaches the result."""
 
     @wraps(transform)
-    def quietly(*args: Any, **kwargs: Any) -> Any:
+    def quietly(*args: object, **kwargs: object) -> Tree:
         if complaints.get() is not None:
             return transform(*args, **kwargs)
         waiting: list[str] = []
@@ -166,7 +166,9 @@ def one_warning(transform: F) -> F:
     return cast(F, quietly)
 
 
-def _run(f: Function, argnums: Argnums, has_aux: bool, args: Any, kwargs: Any) -> _Run:
+def _run(
+    f: Function, argnums: Argnums, has_aux: bool, args: Sequence[Tree], kwargs: dict[str, object]
+) -> _Run:
     """Run f, treating the arguments at `argnums` as the inputs."""
     if argnums == 0 and args:
         return _Run(lambda x: f(x, *args[1:], **kwargs), args[0], has_aux)
@@ -178,7 +180,7 @@ def _run(f: Function, argnums: Argnums, has_aux: bool, args: Any, kwargs: Any) -
     if len(set(chosen)) < len(chosen):
         raise ValueError(f"argnums={argnums} names an argument twice: name each once")
 
-    def of_inputs(inputs: Any) -> Any:
+    def of_inputs(inputs: Tree) -> Tree:
         given = dict(zip(chosen, [inputs] if isinstance(argnums, int) else inputs))
         return f(*(given.get(i, x) for i, x in enumerate(args)), **kwargs)
 
@@ -202,7 +204,7 @@ def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> 
 def _gradient(f: Function, argnums: Argnums, has_aux: bool, with_value: bool) -> Function:
     @wraps(f, updated=())
     @one_warning
-    def gradient(*args: Any, **kwargs: Any) -> Any:
+    def gradient(*args: object, **kwargs: object) -> Tree:
         run = _run(f, argnums, has_aux, args, kwargs)
         if isinstance(run.result, (tuple, list, dict)):
             raise TypeError("grad needs one number back: use has_aux=True for more, or jacobian")
@@ -236,7 +238,7 @@ def jacobian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Functi
 
     @wraps(f, updated=())
     @one_warning
-    def derivatives(*args: Any, **kwargs: Any) -> Any:
+    def derivatives(*args: object, **kwargs: object) -> Tree:
         run = _run(f, argnums, has_aux, args, kwargs)
         blocks = []
         for k, y in enumerate(run.outputs):
@@ -262,7 +264,7 @@ def hessian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Functio
     return jacobian(jacobian(f, argnums, has_aux), argnums, has_aux)
 
 
-def vjp(f: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+def vjp(f: Function, *primals: Tree, has_aux: bool = False) -> tuple[Tree, ...]:
     """f's value, and a function from the output's gradient to a tuple of the inputs' gradients.
 
     >>> y, pull_back = vjp(np.square, np.array([1.0, 3.0]))
@@ -272,14 +274,14 @@ def vjp(f: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     run = _Run(lambda inputs: f(*inputs), primals, has_aux)
 
     @one_warning
-    def pull_back(seed: Any) -> Any:
+    def pull_back(seed: Tree) -> Tree:
         return run.like_inputs(run.pull_all(flatten_like(run.result, seed)))
 
     return (run.value(), pull_back, *([run.hand_back(run.aux)] if has_aux else []))
 
 
 @one_warning
-def jvp(f: Function, primals: Any, tangents: Any, has_aux: bool = False) -> tuple[Any, ...]:
+def jvp(f: Function, primals: Tree, tangents: Tree, has_aux: bool = False) -> tuple[Tree, ...]:
     """f's value, and its rate of change as the arguments `primals` move along `tangents`.
 
     A backward pass is linear in its seed, so differentiating it by the seed runs it forwards.

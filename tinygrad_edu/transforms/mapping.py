@@ -23,13 +23,13 @@ from ..engine import (
     tick,
     tracing,
 )
-from ..ops import Function, elementwise
-from ..trees import flatten, spread, unflatten
+from ..ops import Function, Operand, elementwise
+from ..trees import Tree, flatten, spread, unflatten
 from .batching import Batched, stacked
 from .derivatives import one_warning
 
 
-def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
+def vmap(f: Function, in_axes: Tree = 0, out_axes: Tree = 0) -> Function:
     """A function that applies f to each case, and stacks the results, without a Python loop.
 
     `in_axes` is the axis that holds the cases: one for all the arguments, or a tuple with one for
@@ -49,13 +49,13 @@ def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
 
     @wraps(f, updated=())
     @one_warning
-    def mapped(*args: Any, **kwargs: Any) -> Any:
+    def mapped(*args: object, **kwargs: object) -> Tree:
         given = args, kwargs
         axes = spread(in_axes, args, "in_axes") + [0] * len(flatten(kwargs))
         leaves = flatten(given)
         cases = {i: _cases_of(leaves[i], axis) for i, axis in enumerate(axes) if axis is not None}
 
-        def call(one: dict[int, Any]) -> Any:
+        def call(one: dict[int, Value]) -> Tree:
             args, kwargs = unflatten(given, (one.get(i, x) for i, x in enumerate(leaves)))
             return f(*args, **kwargs)
 
@@ -66,7 +66,7 @@ def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
     return mapped
 
 
-def _cases_of(x: Any, axis: int) -> Any:
+def _cases_of(x: Any, axis: int) -> Operand:
     """An argument, with its cases along the first axis."""
     x = as_value(x) if isinstance(x, Node) or holds_tensors(x) else as_array(x)
     if not -x.ndim <= axis < x.ndim:
@@ -80,7 +80,7 @@ def _cases_of(x: Any, axis: int) -> Any:
 class _Mapping:
     """One call of a mapped function. `call` takes a node for each key of `cases`."""
 
-    def __init__(self, call: Function, cases: dict[int, Any]) -> None:
+    def __init__(self, call: Function, cases: dict[int, Operand]) -> None:
         counts = sorted({len(x) for x in cases.values()})
         if len(counts) != 1:
             raise ValueError(
@@ -169,7 +169,7 @@ class _Mapping:
         return y.copy() if any(y is x for x in self.cases.values()) else y
 
 
-def _first_case(cases: Any) -> Value:
+def _first_case(cases: Operand) -> Value:
     numbers = raw(cases)
     numbers = np.array(numbers[0]) if len(numbers) else np.ones(numbers.shape[1:], numbers.dtype)
     return new(Value if numbers.dtype.kind == "f" else Constant, frozen(numbers))

@@ -440,3 +440,17 @@ def test_containers_keep_their_kind():
     f = jit(lambda p: (p, pair(p["w"], None)))
     for kind in (dict, OrderedDict):
         assert [type(y) for y in f(kind(w=X))] == [kind, pair]
+
+
+def test_nested_lists_of_scalars_come_back():
+    w = Value(2.0)
+    assert jit(lambda x: [[w * x, w], [w, w + x]])(3.0) == [[6, 2], [2, 5]]
+
+
+def test_a_result_from_no_grad_is_read_afresh_once_it_is_a_leaf():
+    with tg.no_grad():
+        w = 2 * Value(1.0)
+        f = jit(lambda x: w * x)
+        assert f(3.0) == 6
+    w.data = 5.0
+    assert f(3.0) == 15

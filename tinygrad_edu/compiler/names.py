@@ -20,9 +20,9 @@ OUTSIDE = {
     for what, names in {
         "reads a clock": "time time_ns perf_counter perf_counter_ns monotonic monotonic_ns "
         "process_time localtime gmtime strftime now utcnow today",
-        "reads a file": "open load loadtxt genfromtxt fromfile memmap loadmat imread read_text "
+        "uses a file": "open load loadtxt genfromtxt fromfile memmap loadmat imread read_text "
         "read_bytes read_csv read_table read_json read_excel read_parquet read_pickle listdir "
-        "exists stat getsize glob",
+        "exists stat getsize glob save savez savetxt savefig write_text write_bytes to_csv",
         "reads from outside the program": "input getenv urlopen",
         "runs code that is given as text": "eval exec globals",
         RANDOM: "default_rng RandomState SystemRandom urandom uuid4 randbelow randbits",

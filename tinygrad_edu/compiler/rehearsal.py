@@ -90,9 +90,9 @@ def _gives(way: Function, given: Given, expected: object) -> bool:
     return False
 
 
-def _close(ours: Any, theirs: Any) -> bool:
+def _close(ours: object, theirs: object) -> bool:
     """Equal, but for rounding."""
-    a, b = (np.asarray([*map(raw, x)] if type(x) is list else raw(x)) for x in (ours, theirs))
+    a, b = (np.asarray(tree_map(raw, x)) for x in (ours, theirs))
     if a.shape != b.shape or "f" not in (a.dtype.kind, b.dtype.kind):
         return np.array_equal(a, b)
     error = max(np.finfo(x.dtype).eps for x in (a, b) if x.dtype.kind == "f") ** 0.5

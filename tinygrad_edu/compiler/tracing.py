@@ -49,8 +49,9 @@ class PythonFloat(Value):
         return self.astype(np.float32) if narrow else self
 
 
-for _name in "add radd sub rsub mul rmul truediv rtruediv pow rpow neg abs".split():  # noqa: SIM905
-    setattr(PythonFloat, f"__{_name}__", _staying_a_float(f"__{_name}__"))
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "neg", "abs"):
+    for _method in {f"__{_name}__", f"__r{_name}__"} & {*dir(Value)}:
+        setattr(PythonFloat, _method, _staying_a_float(_method))
 
 
 def as_plain(x: Any) -> Any:

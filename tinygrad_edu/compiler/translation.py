@@ -51,7 +51,7 @@ class Translation:
 
     def _from_outside(self, node: Node) -> Term:
         data = node.current()
-        if node in self.outside and node.is_leaf:
+        if node in self.outside and node.differentiable and not node.op:
             self.values[node] = self.program.given(data.shape, data.dtype, "")
             return self.values[node]
         step = self.program.constant(data)

@@ -4,10 +4,11 @@ import math
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
+from functools import reduce
 from numbers import Real
 from typing import Any
 
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from ..engine import Value
 from ..exercises import Assume, Exercise
@@ -81,7 +82,7 @@ def mark(
             listed = [questions] if isinstance(questions, str | Value) else questions
             asked = [question_of(source, key) for key in listed]
         rows = []
-        for student, sheet in tqdm(sheets.items(), unit="student", delay=2, leave=False):
+        for student, sheet in tqdm(sheets.items(), unit="student", delay=2, mininterval=1, leave=False):
             found = dict.fromkeys(asked, ("fail", "not answered")) | marker.outcomes(sheet)
             for key, outcome in found.items():
                 rows.append(dict(zip(COLUMNS, (student, label_of(key), *outcome))))
@@ -127,10 +128,17 @@ class _Marker:
             try:
                 finding = judge(claim, brief=True)
                 first = finding.lines[0].removeprefix("wrong: ").removeprefix("inconclusive: ")
-                lines = [line.strip().rstrip(".") for line in (first, *finding.lines[1:], *notes)]
-                self.seen[name] = finding.verdict, "; ".join(lines).replace(",;", ",")
+                self.seen[name] = (
+                    finding.verdict,
+                    reduce(_joined, [*finding.lines[1:], *notes], first),
+                )
             except (Refused, Stopped) as error:
                 self.seen[name] = "fail", str(error)
             except Exception as error:
                 self.seen[name] = "fail", f"it raises {type(error).__name__}: {error}"
         return self.seen[name]
+
+
+def _joined(text: str, line: str) -> str:
+    mark = "" if text.endswith((",", ".", "?")) else "." if line[0].isupper() else ";"
+    return f"{text}{mark} {line.strip()}"

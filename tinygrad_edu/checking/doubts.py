@@ -36,7 +36,7 @@ class Doubts:
 
     @cached_property
     def home(self) -> FromGraph:
-        """Where to try the claim: a large graph is cut down, if the claim can do without its size."""
+        """Where to try the claim: a large graph is cut down, if the claim allows."""
         graph: FromGraph = self.graph  # type: ignore[assignment]
         if graph.work <= LARGE / 10:
             return graph
@@ -91,7 +91,7 @@ class Doubts:
         """Whether the graph holds numbers that NumPy may have made of a plain array."""
         graph = self.home
         scalars = (x for node in graph.nodes for x in node.inputs if isinstance(x, np.number))
-        return any(x.ndim and x.dtype.kind != "i" for x in graph.fixed) or any(map(bool, scalars))
+        return bool(graph.unlabelled) or any(map(bool, scalars))
 
     def _keeping(self, kept: list[Node]) -> FromGraph:
         graph: FromGraph = self.graph  # type: ignore[assignment]
@@ -111,13 +111,11 @@ class Doubts:
         singles = [{key: fact} for key in facts for fact in facts[key]]
         every = {key: found[-1] for key, found in facts.items() if found}
         for assumed in [*singles[:12], *[every] * (len(every) > 1)]:
-            name = ("assuming", *assumed.items())
-            if self._holds(home.kept(name, lambda: home.assuming(assumed), work=1)):  # noqa: B023
-                named = {label_of(key): fact for key, fact in assumed.items()}
-                said = " and ".join(f"{label} is {fact}" for label, fact in named.items())
-                return f"it is right if {said}, as it is today. If that is meant, give assume={named}".replace(
-                    "'", '"'
-                )
+            if self._holds(home.assuming(assumed)):
+                named = [(label_of(key), fact) for key, fact in assumed.items()]
+                said = " and ".join(f"{label} is {fact}" for label, fact in named)
+                given = ", ".join(f'"{label}": "{fact}"' for label, fact in named)
+                return f"it is right if {said}, as today. If that is meant, give assume={{{given}}}"
         return ""
 
     def _outside(self) -> str:
@@ -205,7 +203,7 @@ class Doubts:
                     ), []
             if n < 3 and "wrong" in found:
                 return (
-                    f"it holds when {name} is {n}, as it is here, but not when it is {other[name]}. "
+                    f"it holds when {name} is {n}, as here, but not when it is {other[name]}. "
                     f"{AS_EXERCISE}, or make {name} 3 or more"
                 ), []
             literal.append(f"{name} = {n}")
@@ -231,6 +229,6 @@ def conditions(source: Source) -> list[str]:
             and [*source.sizes.values()].count(source.sizes[name]) > 1 < source.sizes[name] - 1
         ):
             notes.append(f"Of the equal sizes, {name} was taken to be behind the {x.inputs[i]:g}.")
-    if any(x.ndim and x.dtype.kind != "i" for x in source.fixed):
+    if source.unlabelled:
         notes.append("Plain arrays with no label were kept at today's numbers.")
     return [*dict.fromkeys(notes)]

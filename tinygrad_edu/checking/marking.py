@@ -195,7 +195,7 @@ def _with_counterexample(finding: Finding, claim: Claim, trial: Trial) -> Findin
 
 
 def _shown(claim: Claim, trial: Trial) -> dict[str, Any]:
-    """An exercise's sizes, the numbers that were drawn, then the others that the claim was given."""
+    """An exercise's sizes, the numbers that were drawn, then others that the claim was given."""
     names = {key: label_of(key) for key in trial.point.numbers}
     names |= {key: name for name, key in claim.answer.values.items()}
     shown: dict[str, Any] = {} if isinstance(claim.source, FromGraph) else dict(trial.point.sizes)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..ops import Array
 from .answers import Claim
 from .trials import LARGE, Point, Trial, fitted
 
@@ -50,7 +51,7 @@ def shrunk(claim: Claim, trial: Trial) -> Trial:
     trial = first(iter([replace(trial.point, seed=0)])) or trial
     for key in [*source.inputs][:MOST_INPUTS] * 2:
         x = trial.point.numbers[key]
-        plain = [np.full(np.shape(x), n) for n in (1, 2, 0, -1)]
+        plain: list[Array] = [np.full(np.shape(x), n) for n in (1, 2, 0, -1)]
         plain += [np.resize([1, 2, -1, 3], np.shape(x))]
         plain += [np.round(1.0 * x, digits) for digits in (0, 1, 2)]
         plain = [y.astype(x.dtype) for y in plain]

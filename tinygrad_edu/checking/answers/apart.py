@@ -19,6 +19,8 @@ import numpy as np
 
 from ...ops import Function
 
+TOO_SLOW = "it ran past the time limit of {:g} s: an endless loop?"
+
 
 class Stopped(Exception):
     """A function that gave no answer."""
@@ -37,11 +39,15 @@ class Elsewhere:
 
         def call(*args: Any, **kwargs: Any) -> Any:
             nonlocal left, loaded_in
+            if left <= 0:
+                raise Stopped(TOO_SLOW.format(self.seconds))
             process = self._started()
             message = None if loaded_in is process else _packed(function), args, kwargs
             loaded_in, start = process, time.monotonic()
-            raised, result = self._exchange(message, left)
-            left -= time.monotonic() - start
+            try:
+                raised, result = self._exchange(message, left)
+            finally:
+                left -= time.monotonic() - start
             if raised:
                 raise result
             return result
@@ -75,7 +81,7 @@ class Elsewhere:
             timer.cancel()
         if time.monotonic() >= deadline:
             self.close()
-            raise Stopped(f"it ran past the time limit of {self.seconds:g} s: an endless loop?")
+            raise Stopped(TOO_SLOW.format(self.seconds))
         if reply is None:
             self.close()
             raise Stopped("it ended the process that ran it")
@@ -89,7 +95,7 @@ class Elsewhere:
 
 
 def _packed(function: Function) -> bytes:
-    """The function with its own code, since a student's file may not be one that can be imported."""
+    """The function with its own code, since a student's file may not be importable."""
     module = sys.modules.get(getattr(function, "__module__", None) or "")
     ours = module is None or module.__name__.partition(".")[0] in ("numpy", "tinygrad_edu")
     if ours or module.__name__ in cloudpickle.list_registry_pickle_by_value():  # type: ignore[union-attr]

@@ -20,7 +20,9 @@ from ..trials import REFUSALS, FromGraph, Key, Source, Trial, is_variable, label
 from .typed import Refused, Typed
 from .vocabulary import CONSTANTS, TYPES
 
+MOST_ROWS = 2000  # of a Jacobian or a Hessian, each of which takes a backward pass
 RELATIVE = 1e-6  # two numbers that are this close agree
+Said = Array | BaseException  # what a claim gave, or the error that it raised
 Wrapper = Callable[[Function], Function]
 
 
@@ -49,6 +51,14 @@ def question_of(source: Source, key: object) -> Key:
         raise TypeError(
             "a claim is about a Value, or its label. Plain arrays, masks and class numbers are "
             "constants and have no gradient: wrap them in Value(...) before computing with them"
+        )
+    example = source.example
+    size = np.size(raw(example.named.get(found)))
+    rows = example.root.size**example.has_rows * size ** (source.question.order - 1)
+    if rows > MOST_ROWS:
+        raise ValueError(
+            f"that derivative has {rows:,} rows, and the limit is {MOST_ROWS:,}: use smaller "
+            'sizes, take the output\'s .sum(), or for a backward pass give upstream="dout"'
         )
     return found
 
@@ -206,9 +216,10 @@ def claims_in(
         for pair in zip(key, given):
             yield from claims_in(source, *pair, wrap)
         return
+    named = source.example.named
     answer = Answer(source, given, keys, wrap)
     for name, asked in answer.gradients.items() if source.question.order == 1 else ():
-        if asked in set(keys):
+        if any(named.get(asked, asked) is named.get(x, x) for x in keys):
             raise ValueError(
                 f"{name} is the very gradient that this claim must work out: start from that of a "
                 "later step"
@@ -268,7 +279,7 @@ class Claim:
             raise Refused("a claim returned None: return the gradient")
         return result
 
-    def say(self, trial: Trial, swaps: Mapping[str, Any] = {}) -> Array | BaseException:
+    def say(self, trial: Trial, swaps: Mapping[str, Any] = {}) -> Said:
         """What the claim gives in a trial, or the error that it raised."""
         try:
             result = self.compute(self.given(trial) | dict(swaps))
@@ -289,7 +300,7 @@ class Claim:
         said = self.say(trial)
         truth = self.truth(trial, said)
         # Far below its usual size, a gradient is all round-off in any formula with 1 - y in it.
-        tolerance = RELATIVE * abs(truth) + 1e-12 * self.source.typical(self.key)
+        tolerance = RELATIVE * abs(truth) + 1e-12 * self.source.typical(self.key, trial)
         if isinstance(said, BaseException) or said.shape not in (truth.shape, ()):
             return None, tolerance
         return np.where(np.isfinite(said), said - truth, np.inf), tolerance
@@ -325,7 +336,7 @@ class Claim:
         except REFUSALS:
             return None
         if not (wrong := wrong & (abs(gap) > 2 * noise)).any():
-            return False if abs(gap).max() <= 1e-9 * self.source.typical(self.key) else None
+            return False if abs(gap).max() <= 1e-9 * self.source.typical(self.key, trial) else None
 
         # Nor is a convention at a kink, or 0/0 at one point. A mistake is there close by as well.
         for nearby in self.source.nearby(trial):

@@ -140,7 +140,7 @@ class Typed:
 
     def _callee(self, call: ast.Call) -> tuple[str, list[ast.expr]]:
         """The function's name, and what it is a method of, if anything."""
-        f, owner = call.func, []
+        f, owner = call.func, list[ast.expr]()
         if isinstance(f, ast.Name) and f.id in self.functions:
             return f.id, []
         if isinstance(f, ast.Name):
@@ -274,7 +274,8 @@ def _numpy_name(node: ast.expr) -> str:
     """What follows `np.`, for an attribute that is one of NumPy's."""
     path: list[str] = []
     while isinstance(node, ast.Attribute):
-        node, path = node.value, [node.attr, *path]
+        path.insert(0, node.attr)
+        node = node.value
     is_numpy = isinstance(node, ast.Name) and node.id in ("np", "numpy", "math")
     return ".".join(path) if is_numpy else ""
 

@@ -5,7 +5,7 @@ call, so that `np.eye(10**6)` is refused and not attempted.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -122,21 +122,36 @@ def _padded_size(x: Any, widths: Any, *_: Any) -> float:
     return math.prod(n + 2 * _largest(widths) for n in np.shape(x))
 
 
+def _square_size(*args: Any) -> float:
+    return _largest(*args) ** 2
+
+
+def _shape_size(shape: Any, *_: Any) -> float:
+    return np.prod(1.0 * array(shape))
+
+
+def _diagonal_size(x: Any, k: int = 0) -> float:
+    return np.size(x) if np.ndim(x) > 1 else (np.size(x) + abs(k)) ** 2
+
+
+def _range_size(start: float, stop: float = 0, step: float = 1) -> float:
+    return abs((stop - start) / step)
+
+
 def _all_pairs(*args: Any) -> float:
     return math.prod(np.size(x) for x in args[:2])
 
 
-GROWTH: dict[str, Callable[..., float]] = {
+GROWTH: dict[str, Function] = {
     **dict.fromkeys(["dot", "matmul", "linalg.solve"], product_size),
     **dict.fromkeys(["outer", "kron", "inner", "tensordot"], _all_pairs),
-    **dict.fromkeys(["convolve", "correlate", "take_along_axis"], lambda *x: _all_pairs(*x) / 100),
-    **dict.fromkeys(["eye", "identity"], lambda *args: _largest(*args) ** 2),
-    **dict.fromkeys(["ones", "zeros", "full"], lambda shape, *_: np.prod(1.0 * array(shape))),
+    **dict.fromkeys(["convolve", "correlate", "take_along_axis"], _all_pairs),
+    **dict.fromkeys(["eye", "identity"], _square_size),
+    **dict.fromkeys(["ones", "zeros", "full"], _shape_size),
     **dict.fromkeys(["clip", "where"], broadcast_size),
-    **dict.fromkeys(["triu", "tril"], lambda x, *_: np.size(x) ** (1 + (np.ndim(x) < 2))),
-    "diag": lambda x, k=0: (np.size(x) + abs(k)) ** (1 + (np.ndim(x) < 2)),
+    **dict.fromkeys(["diag", "triu", "tril"], _diagonal_size),
     "diagflat": lambda x, k=0: (np.size(x) + abs(k)) ** 2,
-    "arange": lambda *args: 2 * _largest(*args) / (abs(args[2]) if args[2:] else 1),
+    "arange": _range_size,
     "bincount": lambda x, *rest: _largest(x, *_whole_numbers(rest)),
     "tile": lambda x, times: np.size(x) * np.prod(1.0 * array(times)),
     "repeat": lambda x, times, *_: np.size(x) * _largest(times),

@@ -1,8 +1,8 @@
 """Naming a mistake, by experiment.
 
 A mistake is either made on purpose in the backward pass (backward.py), or undone in the claim
-(repairs.py). If the two then agree in every one of several trials, that is the mistake. guesses.py
-runs the experiments, and wording.py puts places and factors in a student's terms.
+(repairs.py, editing.py). If the two then agree in several trials (fitting.py), that is the mistake.
+guesses.py runs the experiments, and wording.py puts places and factors in a student's terms.
 """
 
 from .guesses import diagnose

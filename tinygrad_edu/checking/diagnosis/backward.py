@@ -1,4 +1,4 @@
-"""Mistakes made on purpose in the backward pass: a wrong slope, a wrong rule, a lost path.
+"""Mistakes made on purpose in the backward pass: a lost path, a wrong slope, a wrong rule.
 
 Nodes are picked by their position, which is the same in every trial that ran the same steps.
 """
@@ -19,7 +19,6 @@ from ...engine import (
     backpropagate,
     between,
     by_age,
-    fit,
     history,
     run_rules,
     shares_of,
@@ -34,21 +33,22 @@ from .wording import place
 
 # What is done at one node: given the trial, the node, its gradient and everyone's, its shares.
 Change = Callable[[Trial, Node, Array, Gradients], dict[int, Any]]
+Site = tuple[str, Node, Change]
 Slope = Callable[[Node, Node, Array], Any]  # from a stage's input, output and incoming gradient
 
 # The slopes that students know by heart, as functions of a stage's output.
-BY_HEART: dict[str, Callable[[Any], Any]] = {
-    "{0}*(1 - {0})": lambda y: y * (1 - y),
-    "1 - {0}**2": lambda y: 1 - y**2,
+BY_HEART: dict[str, Slope] = {
+    "{0}*(1 - {0})": lambda z, y, g: y.numbers * (1 - y.numbers),
+    "1 - {0}**2": lambda z, y, g: 1 - y.numbers**2,
 }
-# The rules that get used for one another.
+# The rules that get used for another operation's.
 MISTAKEN_FOR: dict[Op, list[tuple[Op, str]]] = {
     reductions.largest: [
         (reductions.total, "it sends the gradient of {} to every entry, not just the largest"),
         (reductions.mean, "it shares the gradient of {} evenly, as for a mean"),
-        (reductions.smallest, "it sends the gradient of {} to the smallest entry"),
     ],
     reductions.mean: [(reductions.largest, "it sends the gradient of {} to the largest entry")],
+    reductions.softmax: [(elementwise.exp, "it misses the path through the denominator of {}")],
 }
 
 
@@ -59,246 +59,184 @@ class Backward:
         self.key, self.trials, self.first = key, trials, trials[0]
         self.start: Node = self.first.named[key]
         self.path = between(self.first.order, [self.start])
-        self.visible = {self.start, *as_written(self.first.root)}
-        self.steps = [y for y in self.path if y is not self.start and y in self.visible]
+        self.visible = {self.start, *as_written(self.first.root)} & self.path.keys()
+        self.steps = {y: y.op for y in self.path if y.op and y in self.visible - {self.start}}
         self.position = {x: i for i, x in enumerate(self.first.nodes)}
 
-    def twin(self, trial: Trial, x: Node) -> Node:
+    def all(self) -> list[Guess]:
+        found = [*self._paths()]
+        for sites in (self._slopes(), self._stray_slopes(), self._rules()):
+            found += self._at_each(sites)
+        if name := self.first.question.upstream:
+            words = f"it leaves out {name}, the incoming gradient"
+            found.append(Guess(words, cache(lambda x: [self._gradient({}, x, x.seed**0)])))
+        return found
+
+    def _twin(self, trial: Trial, x: Node) -> Node:
         return trial.nodes[self.position[x]]
 
-    def gradient(self, changes: Mapping[Node, Change], trial: Trial) -> Array:
-        here = {self.twin(trial, x): change for x, change in changes.items()}
+    def _gradient(self, changes: Mapping[Node, Change], trial: Trial, seed: Array) -> Array:
+        here = {self._twin(trial, x): change for x, change in changes.items()}
         start = trial.named[self.key]
 
         def step(node: Node, g: Array, grads: Gradients) -> dict[int, Any]:
             return here[node](trial, node, g, grads) if node in here else shares_of(node, g, grads)
 
-        return backpropagate(between(trial.order, [start]), trial.seed, step)[start]
+        return backpropagate(between(trial.order, [start]), seed, step)[start]
 
-    def guess(self, words: str, changes: Mapping[Node, Change], aside: str = "") -> Guess:
-        return Guess(words, cache(lambda trial: [self.gradient(changes, trial)]), aside=aside)
+    def _guess(self, words: str, changes: Mapping[Node, Change], aside: str = "") -> Guess:
+        return Guess(words, cache(lambda x: [self._gradient(changes, x, x.seed)]), aside=aside)
 
-    def guesses(self, sites: Iterable[tuple[str, Node, Change]]) -> Iterator[Guess]:
+    def _at_each(self, sites: Iterable[Site]) -> Iterator[Guess]:
         """Each mistake at its one place, and then at all the places that a loop makes of it."""
-        families: dict[str, list[tuple[str, Node, Change]]] = {}
+        families: dict[str, list[Site]] = {}
         for words, y, change in sites:
-            kinked = (
-                y.label and y.op and y.op.composite and y.inputs[0].op and y.inputs[0].op.selects
-            )
-            yield self.guess(words, {y: change}, f"{y.label} is {place(y, True)}." * bool(kinked))
+            hides = y.label and y.op and y.op.composite
+            yield self._guess(words, {y: change}, f"{y.label} is {place(y, True)}." * bool(hides))
             families.setdefault(_family(words), []).append((words, y, change))
         for family in families.values():
             if len(changes := {y: change for _, y, change in family}) > 1:
-                yield self.guess(f"{family[-1][0]}, and likewise at each step", changes)
+                yield self._guess(f"{family[-1][0]}, and likewise at each step", changes)
 
-    # Slopes
+    def _paths(self) -> Iterator[Guess]:
+        """The gradient is linear in each link of the graph, so it splits in two at any of them."""
 
-    def stages(self) -> list[tuple[Node, Node]]:
+        def splits(words: str, cuts: Mapping[Node, Change], aside: str = "") -> Guess:
+            @cache
+            def parts(trial: Trial) -> list[Array]:
+                rest = self._gradient(cuts, trial, trial.seed)
+                return [rest, trial.grad(self.key) - rest]
+
+            return Guess(words, parts, kind="path", aside=aside)
+
+        uses, root = users(self.path), self.first.root
+        inner = [x for x in self.steps if x is not root]
+        for x in inner:
+            if x.label and (len(uses[x]) > 1 or not uses[x][0].label):
+                yield splits(f"the one through {x.label}", {x: _cut(*x.parents)})
+        links = [(y.inputs[i], y, i) for y in self.steps for i in y.parents]
+        # Cutting any link of a path has the same effect, so try first those with a name to give.
+        links.sort(key=lambda link: (not link[0].label or link[0] is self.start, not link[1].label))
+        families: dict[str, tuple[str, dict[Node, Change]]] = {}
+        for x, y, i in (link for link in links if link[0] in self.path):
+            words = f"the one through {place(x)}, into {place(y)}"
+            if x is self.start or x not in self.visible:
+                words = f"the one {'straight into' if x is self.start else 'through'} {place(y)}"
+            adds = y is root and y.op in (elementwise.add, elementwise.subtract)
+            other = y.inputs[1 - i] if adds and len(y.parents) == 2 else None
+            aside = (
+                f"What it has, the path through {place(other)}, is right."
+                if adds and other is not None
+                else ""
+            )
+            yield splits(words, {y: _cut(i)}, aside)
+            families.setdefault(f"{_family(words)} {i}", (words, {}))[1][y] = _cut(i)
+        for words, cuts in (family for family in families.values() if len(family[1]) > 1):
+            yield splits(f"{words}, and likewise at each step", cuts)
+        statistics = [
+            x
+            for x in inner[::-1]
+            if any(x.size < y.size for y in uses[x] if y.op and y.op.elementwise)
+        ]
+        for a, b in combinations(statistics[:6], 2):
+            words = f"it treats {place(a)} and {place(b)} as constants, and misses both paths"
+            yield self._guess(words, {x: _cut(*x.parents) for x in (a, b)})
+
+    def _stages(self) -> list[tuple[Node, Node]]:
         """Pairs (z, y) where y is a function of z alone, entry by entry, in however many steps."""
         varies = {x for x in self.first.nodes if not x.op and (x.differentiable or x.label)}
         sources: dict[Node, set[Node]] = {}
         pairs = []
         for y in self.first.nodes:
             inputs = [x for x in y.inputs if isinstance(x, Node) and x in varies]
-            if not (inputs and y.op):
+            if not (inputs and (op := y.op)):
                 continue
             varies.add(y)
-            unary = len(y.inputs) == 1 and not y.op.builtin  # a user's own activation
-            inputs = inputs[:1] if y.op.composite else inputs
-            if (y.op.elementwise or y.op.composite or unary) and all(
-                x.shape == y.shape for x in inputs
-            ):
+            unary = len(y.inputs) == 1 and not op.builtin  # a user's own activation
+            inputs = inputs[:1] if op.composite else inputs
+            if (op.elementwise or op.composite or unary) and {x.shape for x in inputs} == {y.shape}:
                 common = set.intersection(*({x} | sources.get(x, set()) for x in inputs))
                 sources[y] = {z for z in common if z.label or not sources.get(z)}
-                ends = sorted(sources[y] | (common & {*inputs}), key=by_age, reverse=True)
-                ends = [z for z in ends if z in self.path and z in self.visible]
-                pairs += [(z, y) for z in ends[:4] if y in self.path and y in self.visible]
+                ends = (sources[y] | (common & {*inputs})) & self.visible
+                pairs += [(z, y) for z in sorted(ends, key=by_age)[:-5:-1] if y in self.steps]
         return sorted(pairs, key=lambda pair: (not pair[1].label, not pair[0].label))
 
-    def with_slope(self, z: Node, slope: Slope) -> Change:
+    def _with_slope(self, z: Node, slope: Slope) -> Change:
         """y's gradient skips the steps between, and goes to z with this slope."""
 
         def change(trial: Trial, y: Node, g: Array, grads: Gradients) -> dict[int, Any]:
-            here = self.twin(trial, z)
+            here = self._twin(trial, z)
             grads[here] = add(grads[here], g * slope(here, y, g))
             return shares_of(y, 0 * g, grads)
 
         return change
 
-    def slopes(self) -> Iterator[Guess]:
-        yield from self.guesses(self._slopes())
-        yield from self.guesses(self._factors())
-        yield from self._stray_slopes()
+    def _times(self, y: Node, slope: Slope) -> Change:
+        def change(trial: Trial, x: Node, g: Array, grads: Gradients) -> dict[int, Any]:
+            grads[x] = g * slope(x, self._twin(trial, y), g)
+            return shares_of(x, grads[x], grads)
 
-    def _slopes(self) -> Iterator[tuple[str, Node, Change]]:
-        for z, y in self.stages():
-            pairs = [(self.twin(trial, z), self.twin(trial, y)) for trial in self.trials]
+        return change
+
+    def _slopes(self) -> Iterator[Site]:
+        for z, y in self._stages():
+            pairs = [(self._twin(trial, z), self._twin(trial, y)) for trial in self.trials[:4]]
             true = [_slope(*pair) for pair in pairs]
             if np.ptp(true) < 1e-9:
                 continue  # a constant factor
             a, b = place(z), place(y)
-            factor = f"the slope from {a} to {b}"
+            name = factor = f"the slope from {a} to {b}"
             others: dict[str, Slope] = {}
             for form, known in BY_HEART.items() if y.label else ():
-                if all(np.allclose(s, known(pair[1].numbers)) for s, pair in zip(true, pairs)):
-                    factor = f"{form.format(b)}, {factor}"
+                if np.allclose(true, [known(*pair, true[0]) for pair in pairs]):
+                    factor = f"{form.format(b)}, {name}"
                 else:
-                    others[form.format(b)] = lambda z, y, g, known=known: known(y.numbers)  # type: ignore[misc]
-            others |= {b: lambda z, y, g: y.numbers} if y.label else {}  # h for the mask h > 0
-            others |= {a: lambda z, y, g: z.numbers} if z.label else {}
+                    others[form.format(b)] = known
+            others |= {b: lambda z, y, g: y.numbers, a: lambda z, y, g: z.numbers}  # h for h > 0
             wrong: dict[str, Slope] = {
                 f"a factor is missing: {factor}": lambda z, y, g: 1,
                 f"it has an extra factor: {factor}": lambda z, y, g: _slope(z, y) ** 2,
                 **{f"it uses {text} in place of {factor}": f for text, f in others.items()},
-                f"it divides by {factor}, where it should multiply": lambda z, y, g: (
-                    1 / _slope(z, y)
-                ),
-                f"the slope from {a} to {b} is taken at the incoming gradient, and not at {a}": _slope,
+                f"it divides by {factor}, and should multiply": lambda z, y, g: 1 / _slope(z, y),
+                f"{name} is taken at the incoming gradient, and not at {a}": _slope,
             }
             if np.isin(true, [0, 1]).all():
-                wrong[f"the mask is the wrong way round in {factor}"] = lambda z, y, g: (
+                wrong[f"the mask is the wrong way round in {name}"] = lambda z, y, g: (
                     1 - _slope(z, y)
                 )
-            for words, slope in wrong.items():
-                yield words, y, self.with_slope(z, slope)
+            yield from ((words, y, self._with_slope(z, slope)) for words, slope in wrong.items())
 
-    def _factors(self) -> Iterator[tuple[str, Node, Change]]:
-        for y in self.steps:
-            for i in y.parents if y.op in (elementwise.multiply, elementwise.divide) else ():
-                other, divides = y.inputs[1 - i], y.op is elementwise.divide
-                if y.inputs[i] in self.path and isinstance(other, Node) and not (divides and i):
-                    what = "a division by {} is missing" if divides else "a factor is missing: {}"
-                    yield what.format(place(other)), y, partial(_edges, {i: lambda g, share: g})
-
-    def _stray_slopes(self) -> Iterator[Guess]:
+    def _stray_slopes(self) -> Iterator[Site]:
         """A slope known by heart, used where it does not belong: y*(1 - y) for a softmax, say."""
         named = {x for x in self.path if x.label or x is self.start}
-        for y in (x for x in self.path if x.label):
+        for y in (x for x in self.steps if x.label):
             _, *earlier = stretch(y, named)
-            before = [z for z in earlier if z in named and z.shape == y.shape]
             for form, known in BY_HEART.items():
                 text = form.format(y.label)
-
-                def factor(trial: Trial, y: Node = y, known: Any = known) -> Array:
-                    return known(self.twin(trial, y).numbers)
-
-                def extra(
-                    trial: Trial, x: Node, g: Array, grads: Gradients, factor: Any = factor
-                ) -> Any:
-                    return shares_of(x, g * factor(trial), grads)
-
-                words = f"it has an extra factor: {text}"
-                for x in (y, *before):
-                    if x is self.start:
-                        yield Guess(
-                            words, lambda trial, f=factor: [trial.grad(self.key) * f(trial)]
-                        )  # type: ignore[misc]
-                    else:
-                        yield self.guess(words, {x: extra})
-                for z in before:
+                yield f"it has an extra factor: {text}", y, self._times(y, known)
+                for z in (z for z in earlier if z in named and z.shape == y.shape):
+                    yield f"it has an extra factor: {text}", z, self._times(y, known)
                     words = f"it takes {text} for the whole step from {place(z)} to {y.label}"
-                    slope = partial(lambda known, z, y, g: known(y.numbers), known)
-                    yield self.guess(words, {y: self.with_slope(z, slope)})
+                    yield words, y, self._with_slope(z, known)
 
-    # Paths
-
-    def paths(self) -> Iterator[Guess]:
-        """The gradient is linear in each link of the graph, so it splits in two at any of them."""
-
-        def splits(words: str, cuts: Iterable[tuple[Node, int]], aside: str = "") -> Guess:
-            changes: dict[Node, dict[int, Any]] = {}
-            for y, i in cuts:
-                changes.setdefault(y, {})[i] = lambda g, share: 0.0
-
-            @cache
-            def parts(trial: Trial) -> list[Array]:
-                rest = self.gradient({y: partial(_edges, x) for y, x in changes.items()}, trial)
-                return [rest, trial.grad(self.key) - rest]
-
-            return Guess(words, parts, words, "path", aside)
-
-        def named(x: Node, y: Node) -> str:
-            if x is self.start:
-                return f"the one straight into {place(y)}"
-            return f"the one through {place(x)}, into {place(y)}"
-
-        links = [
-            (y.inputs[i], y, i) for y in self.steps for i in y.parents if y.inputs[i] in self.path
-        ]
-        # A composite's own link is from its hidden insides.
-        links = [link for link in links if link[0] in self.visible]
-        uses = users(self.path)
-        # Cutting any link of a path has the same effect, so try first those with a name to give.
-        links.sort(key=lambda link: (not link[0].label or link[0] is self.start, not link[1].label))
-
-        def constant(*nodes: Node) -> list[tuple[Node, int]]:
-            return [(x, i) for x in nodes for i in x.parents]
-
-        shared = [x for x in self.steps if x.label and x is not self.first.root]
-        for x in shared:
-            if len(uses[x]) > 1 or not uses[x][0].label:
-                yield splits(f"the one through {x.label}", constant(x))
-        for x, y, i in links:
-            other = y.inputs[1 - i] if y.op in (elementwise.add, elementwise.subtract) else None
-            alone = isinstance(other, Node) and other in self.path and y is self.first.root
-            aside = f"What it has, the path through {place(other)}, is right." if alone else ""  # type: ignore[arg-type]
-            yield splits(named(x, y), [(y, i)], aside)
-        for y in self.steps:
-            if y.op.composite and not y.label:  # type: ignore[union-attr]
-                yield splits(f"the one through {place(y)}", constant(y))
-        families: dict[str, list[tuple[Node, Node, int]]] = {}
-        for x, y, i in links:
-            families.setdefault(f"{_family(named(x, y))} {i}", []).append((x, y, i))
-        for family in (x for x in families.values() if len(x) > 1):
-            words = f"{named(*family[-1][:2])}, and likewise at each step"
-            yield splits(words, [(y, i) for _, y, i in family])
-        statistics = [x for x in self.steps[::-1] if x.label or x.op.along or x.op.composite]  # type: ignore[union-attr]
-        statistics = [
-            x
-            for x in statistics
-            if x is not self.first.root and x.size < max(y.size for y in uses[x])
-        ] + [x for x in shared[::-1] if x.size < self.start.size]
-        for a, b in combinations([*dict.fromkeys(statistics)][:6], 2):
-            words = f"it treats {place(a)} and {place(b)} as constants, and misses the paths through both"
-            yield self.guess(
-                words,
-                {
-                    x: partial(_edges, dict.fromkeys(x.parents, lambda g, share: 0.0))
-                    for x in (a, b)
-                },
-            )
-
-    # Rules
-
-    def rules(self) -> Iterator[Guess]:
-        yield from self.guesses(self._rules())
-
-    def _rules(self) -> Iterator[tuple[str, Node, Change]]:
-        for y in self.steps:
-            op: Op = y.op  # type: ignore[assignment]
-            name = place(y)
+    def _rules(self) -> Iterator[Site]:
+        for y, op in self.steps.items():
+            call = place(y, spelt=True)
             for other, words in MISTAKEN_FOR.get(op, []):
-                yield words.format(place(y, spelt=True)), y, partial(_by_rule_of, other, {})
+                yield words.format(call), y, partial(_by_rule_of, other, {})
             if op is shapes.index and any(isinstance(x, Node) for x in y.inputs[1:]):
-                words = f"where an index repeats in {place(y, spelt=True)}, it keeps one gradient and does not add them up"
+                words = f"where an index repeats in {call}, it keeps one gradient and not their sum"
                 yield words, y, _overwriting
             if op.along and y.shape == y.inputs[0].shape:
-                words = f"it skips the step from {place(y.inputs[0])} to {name}"
-                yield words, y, lambda trial, y, g, grads: {0: g}
+                yield f"it skips the step from {place(y.inputs[0])} to {place(y)}", y, _passing(0)
                 for axis in (k for k in range(y.ndim) if y.args[1] not in (k, (k,))):
-                    words = f"going back through {name}, it works along axis {axis}, which is the wrong one"
+                    words = f"back through {call}, it works along axis {axis}, which is wrong"
                     yield words, y, partial(_by_rule_of, op, {1: (axis,)})
-            for i in y.parents if op is linalg.matmul else ():
-                x, other = y.inputs[i], y.inputs[1 - i]
-                if x in self.path and x.shape == y.shape:
-                    yield (
-                        f"a factor is missing: {place(other)}",
-                        y,
-                        partial(_edges, {i: lambda g, share: g}),
-                    )
-                if x in self.path and other.ndim > 1 and other.shape[-1] == other.shape[-2]:
-                    words = f"going back through {place(y, spelt=True)}, it does not transpose {place(other)}"
-                    yield words, y, partial(_by_rule_of, op, {1 - i: np.matrix_transpose})
+            for i in y.parents if op in (elementwise.multiply, linalg.matmul) else ():
+                if y.inputs[i] in self.path and isinstance(y.inputs[1 - i], Node):
+                    yield f"a factor is missing: {place(y.inputs[1 - i])}", y, _passing(i)
+            if op is elementwise.divide and isinstance(y.inputs[1], Node):
+                yield f"a division by {place(y.inputs[1])} is missing", y, _passing(0)
 
 
 def _family(words: str) -> str:
@@ -314,28 +252,20 @@ def _slope(z: Node, y: Node, at: Array | None = None) -> Array:
     return backpropagate(youngest_first(y, stop={z}), np.ones(y.shape)[()]).get(z, 0.0 * z.numbers)
 
 
-def _edges(
-    changes: Mapping[int, Callable[[Array, Any], Any]],
-    trial: Trial,
-    y: Node,
-    g: Array,
-    grads: Gradients,
-) -> dict[int, Any]:
-    """y's shares, with some of them changed."""
-    shares = shares_of(y, g, grads)
-    return {i: changes[i](g, x) if i in changes else x for i, x in shares.items()}
+def _cut(*positions: int) -> Change:
+    return lambda trial, y, g, grads: shares_of(y, g, grads) | dict.fromkeys(positions, 0.0)
+
+
+def _passing(i: int) -> Change:
+    """The gradient goes to one input unchanged."""
+    return lambda trial, y, g, grads: shares_of(y, g, grads) | {i: g}
 
 
 def _by_rule_of(
-    op: Op, others: Mapping[int, Any], trial: Trial, y: Node, g: Array, grads: Gradients
+    op: Op, settings: Mapping[int, object], trial: Trial, y: Node, g: Array, grads: Gradients
 ) -> dict[int, Any]:
-    """y's shares by another operation's rules, or with other arguments: given, or made of its own."""
-    args = [*y.args]
-    for i, other in others.items():
-        args[i] = other(args[i]) if callable(other) else other
-    wanted = [i for i in y.parents if y.inputs[i] in grads]
-    shares = dict(zip(wanted, run_rules(op, wanted, g, y.numbers, *args)))
-    return {i: fit(share, y.args[i], op) for i, share in shares.items()}
+    args = [settings.get(i, x) for i, x in enumerate(y.args)]
+    return {0: run_rules(op, [0], g, y.numbers, *args[: 1 if op.elementwise else None])[0]}
 
 
 def _overwriting(trial: Trial, y: Node, g: Array, grads: Gradients) -> dict[int, Any]:

@@ -21,10 +21,10 @@ class Guess(NamedTuple):
 
     words: str
     sides: Sides
-    rest: str = ""
-    kind: str = ""  # "term" or "path", if there are two parts
-    aside: str = ""
     may_be_zero: bool = False  # p - t adds up to 0 in each row, and so does any sum too many
+    kind: str = ""  # "term" or "path", if there are two parts
+    rest: str = ""
+    aside: str = ""
 
 
 def fit(guess: Guess, trials: Sequence[Trial], typical: float) -> Array | None:
@@ -37,7 +37,7 @@ def fit(guess: Guess, trials: Sequence[Trial], typical: float) -> Array | None:
             if isinstance(whole, BaseException) or np.shape(whole) not in (shape, ()):
                 return None
             block = np.stack([np.broadcast_to(x, shape).ravel() for x in (whole, *parts)], 1) * 1.0
-        except (*REFUSALS, TypeError):
+        except (*REFUSALS, TypeError, AttributeError):
             return None
         size = abs(block).max(initial=0)
         if not np.isfinite(size):

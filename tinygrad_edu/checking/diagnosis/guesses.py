@@ -1,28 +1,38 @@
 """Trying the guesses in turn, and putting the one that fits into words."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from itertools import chain, combinations, islice
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from ...engine import Node, users
-from ...ops import reductions
-from ..answers import Claim, Stopped
-from ..trials import LARGE, FromGraph, Side, Trial, is_variable, sides
+from ...ops import Array, reductions
+from ..answers import Claim, Said, Stopped
+from ..trials import LARGE, FromGraph, Side, Trial, is_variable, label_of, sides
 from .backward import Backward
+from .editing import Editing
 from .fitting import Guess, fit
 from .repairs import Repairs
-from .wording import off_by, place, written
+from .wording import NUMBER, merged, off_by, place, written
 
 EFFORT = 100_000  # guesses times nodes: a large graph gets fewer guesses
+ABSENT = "does not belong"
+
+
+class Fit(NamedTuple):
+    guess: Guess
+    multiples: Array
+    trial: Trial  # the first of those that it fits
 
 
 def diagnose(claim: Claim, counterexample: Trial) -> list[str]:
     """The mistake in words, or "" if no experiment finds it; then anything else worth saying."""
     try:
-        return _by_guessing(claim, counterexample) or _by_region(claim) or ["", *_epsilon(claim)]
+        found = _by_guessing(claim, counterexample) or _by_symmetry(claim) or _by_region(claim)
+        return found or ["", *_epsilon(claim)]
     except Stopped:  # its time is up, but the verdict stands
         return [""]
 
@@ -64,105 +74,112 @@ def _settings(claim: Claim, counterexample: Trial) -> Iterator[list[list[Trial]]
             yield found
 
 
-def _guesses(claim: Claim, trials: list[Trial], said: Callable[[Trial], Any]) -> Iterator[Guess]:
-    repairs = Repairs(claim, trials, said)
-    yield Guess("", lambda trial: (said(trial), claim.truth(trial, said(trial))))
-    yield from repairs.of_shape()
+def _guesses(claim: Claim, trials: list[Trial], said: Callable[[Trial], Said]) -> Iterator[Guess]:
+    """Those that are simplest to state come first."""
+    first, repairs = trials[0], Repairs(claim, trials[0], said)
+    yield from repairs.of_result()
+    editing = Editing(repairs)
+    yield from editing.of_terms()
 
-    def made(kind: str) -> Iterator[Guess]:
-        """Mistakes in the backward pass are the same for every student, so they are kept."""
-        if not trials[0].is_gradient or trials[0].named[claim.key] not in trials[0].order:
-            return
-        name = kind, claim.key, trials[0]
-        for guess in claim.source.kept(
-            name, lambda: [*getattr(Backward(claim.key, trials), kind)()]
-        ):
+    def beside_the_claim(guess: Guess, trial: Trial) -> list[object]:
+        return [np.divide(said(trial), claim.scale(trial, claim.key)), *guess.sides(trial)]  # type: ignore[arg-type]
 
-            def both(trial: Trial, guess: Guess = guess) -> list[Any]:
-                return [said(trial) / claim.scale(trial, claim.key), *guess.sides(trial)]
-
-            if not isinstance(said(trials[0]), BaseException):
-                yield guess._replace(sides=both)
-
-    yield from chain(made("slopes"), repairs.of_terms(), repairs.of_arguments(), made("paths"))
-    yield from chain(made("rules"), repairs.of_steps(), repairs.of_factors())
+    runs = not isinstance(said(first), BaseException)
+    if runs and first.is_gradient and first.named[claim.key] in first.order:
+        # These are the same for every student, so they are kept.
+        made = claim.source.kept((claim.key, first), lambda: Backward(claim.key, trials).all())
+        yield from (guess._replace(sides=partial(beside_the_claim, guess)) for guess in made)
+    yield from chain(repairs.of_arguments(), editing.of_steps(), repairs.of_factors())
 
 
 def _by_guessing(claim: Claim, counterexample: Trial) -> list[str]:
-    said, typical = cache(claim.say), claim.source.typical(claim.key)
+    said, typical = cache(claim.say), claim.source.typical(claim.key, counterexample)
+
+    def fitting(guesses: Iterable[Guess], trials: list[Trial]) -> Iterator[Fit]:
+        effort = max(EFFORT // len(trials[0].nodes), 10) if trials[0].work <= LARGE else 20
+        for guess in islice(guesses, effort):
+            if (multiples := fit(guess, trials, typical)) is not None:
+                yield Fit(guess, multiples, trials[0])
+
+    def again(guess: Guess, trials: list[Trial]) -> Fit | None:
+        """A guess is bound to the steps of its own trials, so elsewhere it goes by its words."""
+        words = NUMBER.sub("", guess.words)
+        twins = (x for x in _guesses(claim, trials, said) if NUMBER.sub("", x.words) == words)
+        return next(fitting((x for x in twins if x.kind == guess.kind), trials), None)
+
     fewest, best = np.inf, []
     for first, *others in _settings(claim, counterexample):
-        effort = max(EFFORT // len(first[0].nodes), 10) if first[0].work <= LARGE else 20
-        for guess in islice(_guesses(claim, first, said), effort):
-            if (found := fit(guess, first, typical)) is None:
+        for found in fitting(_guesses(claim, first, said), first):
+            if not _in_words(claim, [found])[0]:
                 continue
-            # A guess is bound to the steps of its own trials, so elsewhere it is found by its words.
-            fits = [found]
-            for trials in others:
-                twins = (
-                    x
-                    for x in _guesses(claim, trials, said)
-                    if (x.words, x.kind) == (guess.words, guess.kind)
-                )
-                again = (fit(x, trials, typical) for x in islice(twins, 4))
-                fits.append(next((x for x in again if x is not None), None))  # type: ignore[arg-type]
-            if any(x is None for x in fits):
-                continue
-            faults, lines = _in_words(claim, guess, fits, [x[0] for x in (first, *others)])
-            if faults == 1:  # one mistake explains it: look no further
-                return lines
-            if 0 < faults < fewest:
-                fewest, best = faults, lines
+            fits = [found, *filter(None, (again(found.guess, trials) for trials in others))]
+            if len(fits) > len(others):
+                # Of a graph, speak at today's sizes.
+                faults, lines = _in_words(claim, fits[-1:] if claim.source.is_graph else fits)
+                if faults == 1:  # one mistake explains it: look no further
+                    return lines
+                if 0 < faults < fewest:
+                    fewest, best = faults, lines
     return best
 
 
-def _in_words(
-    claim: Claim, guess: Guess, fits: list[Any], trials: list[Trial]
-) -> tuple[float, list[str]]:
-    """How many mistakes a fit amounts to, and what they are."""
-    if isinstance(claim.source, FromGraph):  # speak of today's sizes
-        fits, trials = fits[-1:], trials[-1:]
-    sums = [x for x in trials[0].nodes if x.op in (reductions.total, reductions.mean) and x.size]
+def _in_words(claim: Claim, fits: list[Fit]) -> tuple[float, list[str]]:
+    """How many mistakes a guess that fits amounts to, and what they are."""
+    kind, sizes = fits[0].guess.kind, [x.trial.point.sizes for x in fits]
+    words, name, aside = (
+        merged([getattr(x.guess, field) for x in fits], sizes)
+        for field in ("words", "rest", "aside")
+    )
+    sums = [
+        x for x in fits[0].trial.nodes if x.op in (reductions.total, reductions.mean) and x.size
+    ]
     lengths = [n for x in sums for n in (*x.args[0].shape, x.args[0].size // x.size)]
-    if len(trials) > 1 and np.allclose(fits, fits[0]):
-        lengths = []  # a factor that stays put as the sizes change is no size
 
-    def off(i: int) -> str | None:
-        factors = [float(x[i]) for x in fits]
+    def off(factors: Sequence[float]) -> str | None:
         if not all(factors):
-            return None if any(factors) else "absent"
-        factors = [1 / x for x in factors] if guess.kind == "term" else factors
-        return off_by(factors, [x.point.sizes for x in trials], lengths, claim.source.name)
+            return None if any(factors) else ABSENT
+        factors = [float(1 / x if kind == "term" else x) for x in factors]
+        return off_by(factors, sizes, lengths, claim.source.name)
 
-    faults = [off(i) for i in range(len(fits[0]))]
-    if None in faults or not any([*faults, guess.words * (not guess.kind)]):
+    faults = [off(factors) for factors in zip(*(x.multiples for x in fits))]
+    rest, own = str(faults[0]), str(faults[-1])
+    if None in faults:
         return 0, []
-    if not guess.kind:
-        text = ". Besides that, ".join(filter(None, [guess.words, faults[0]]))
-        return bool(guess.words) + bool(faults[0]), [text, *filter(None, [guess.aside])]
-    rest, own = map(str, faults)
-    if not own or rest == own or (guess.kind == "term" and rest == "absent"):
-        if guess.kind == "path" and rest == "absent" and not own:
-            return 1.5, [f"it keeps only one path: {guess.rest}"]
+    if not kind:
+        text = ". Besides that, ".join(filter(None, [words, own]))
+        return bool(words) + bool(own), [text, *filter(None, [aside])]
+    if kind == "path" and rest == ABSENT:
+        text = f"it keeps only one path: {words}" + f". Besides that, {own}" * bool(own)
+        return 1.5 + bool(own), [text]  # a path that it misses may be quicker to name
+    if not own or rest in (own, ABSENT):
         return 0, []  # some other guess has the fault in its second part
-    if guess.kind == "path":
-        text = f"it misses a path: {guess.words}"
-        text = text if own == "absent" else f"one path is wrong: in {guess.words}, {own}"
-        if rest == "absent":
-            return 2, [f"it keeps only one path: {guess.rest}. Besides that, {own}"]
+    if kind == "path":
+        text = f"it misses a path: {words}" if own == ABSENT else f"on one path, {words}, {own}"
         if rest:
             return 2, [f"{text}. Besides that, {rest.replace('it is', 'the rest is')}"]
-        return 1, [text, guess.aside or "The rest is right."]
-    other = f"the other term, {guess.words}," if guess.rest else f"the term {guess.words}"
-    text = f"{other} {_predicate(own)}"
+        return 1, [text, aside or "The rest is right."]
+    text = f"the other term, {words}," if name else f"the term {words}"
+    text = f"{text} {_predicate(own)}"
     if rest:
-        return 2, [f"{guess.rest or 'the rest'} {_predicate(rest)}; {text}"]
-    return 1, [f"{guess.rest} is right; {text}" if guess.rest else f"{text}; the rest is right"]
+        return 2, [f"{name or 'the rest'} {_predicate(rest)}; {text}"]
+    return 1, [f"{name} is right; {text}" if name else f"{text}; the rest is right"]
 
 
 def _predicate(fault: str) -> str:
     fault = fault.replace("the sign is flipped", "has the wrong sign").replace("it is", "is")
-    return fault.replace("absent", "does not belong")
+    return fault
+
+
+def _by_symmetry(claim: Claim) -> list[str]:
+    for key, x in claim.source.inputs.items():
+        sizes = x.declared.sizes
+        if len(sizes) == 2 and sizes[0] == sizes[1] and x.declared.facts <= {"invertible"}:
+            trial, agreed = replace(
+                claim, source=claim.source.assuming({key: "symmetric"})
+            ).search()
+            if agreed > 10 and not trial:
+                return [f"it is right only if {label_of(key)} is symmetric: a transpose is missing"]
+    return []
 
 
 def _by_region(claim: Claim) -> list[str]:

@@ -1,5 +1,6 @@
 """Places and factors, in a student's terms."""
 
+import re
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from itertools import combinations, permutations
@@ -11,11 +12,12 @@ from ...notation import OPERATORS, Binds, Code, infix, literal, negated, subscri
 from ...ops import Verbatim, elementwise, shapes
 from ..report import factor_in_words
 
-METHODS = ("sigmoid", "relu", "softplus", "softmax", "log_softmax", "logsumexp", "cross_entropy")
+Sizes = Mapping[str, int]
+NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?(?:e[-+]\d+)?")
 
 
 def written(x: object, spelt: bool = False, depth: int = 7) -> Code:
-    """A node by its label, or else as the expression that made it. If `spelt`, always the latter."""
+    """A node by its label, or as the expression that made it if it has none or is `spelt`."""
     if not isinstance(x, Node):
         if isinstance(x, float):
             return Code(f"{x:.6g}", Binds.SIGN if x < 0 else Binds.ATOM)
@@ -57,39 +59,58 @@ def place(x: Node, spelt: bool = False) -> str:
     return "an unlabelled array" if text == "..." else str(text)
 
 
+def in_sizes(numbers: Sequence[float], sizes: Sequence[Sizes]) -> str | None:
+    """A formula in the sizes, such as 2*n or sqrt(d), that gives each number at its own sizes."""
+    single = {name: np.array([its[name] for its in sizes], float) for name in sizes[0]}
+    forms = single | {f"{a}*{b}": single[a] * single[b] for a, b in combinations(single, 2)}
+    for x, n in single.items():
+        forms |= {f"sqrt({x})": np.sqrt(n), f"{x}**2": n**2, f"({x} - 1)": n - 1}
+        forms |= {f"{x}/({x} - 1)": n / (n - 1)}
+    forms |= {f"{a}/{b}": single[a] / single[b] for a, b in permutations(single, 2)}
+    for text, n in forms.items():
+        rest = np.divide(numbers, n)
+        times = Fraction(rest[0] if np.isfinite(rest[0]) else 0).limit_denominator(1000)
+        if times > 0 and np.allclose(rest, float(times), 1e-5, 0):
+            top, bottom = times.numerator, times.denominator
+            return f"{top}*" * (top > 1) + text + f"/{bottom}" * (bottom > 1)
+    return None
+
+
+def merged(texts: Sequence[str], sizes: Sequence[Sizes]) -> str:
+    """One text for several that differ only in their numbers, which must then be sizes."""
+    columns = zip(*(NUMBER.findall(text) for text in texts))
+
+    def letters(found: re.Match[str]) -> str:
+        numbers = [float(x) for x in next(columns, [found[0]])]
+        if len({*numbers}) == 1 or 0 in numbers:
+            return found[0]
+        text = in_sizes(numbers, sizes) or f"1/({in_sizes([1 / x for x in numbers], sizes)})"
+        return (
+            "..."
+            if "None" in text
+            else text
+            if re.fullmatch(r"\w+(\(\w+\))?", text)
+            else f"({text})"
+        )
+
+    return NUMBER.sub(letters, texts[0])
+
+
 def off_by(
-    factors: Sequence[float], sizes: Sequence[Mapping[str, int]], lengths: Sequence[int], E: str
+    factors: Sequence[float], sizes: Sequence[Sizes], lengths: Sequence[int], E: str
 ) -> str | None:
     """How a claim is wrong if it is these multiples of the truth, each at its own sizes.
 
     "" if it is right, and None if no formula in the sizes gives those multiples.
     """
     if np.allclose(factors, factors[0], 1e-7, 0):
-        return factor_in_words(factors[0], lengths, E)
-    forms = {name: [its[name] for its in sizes] for name in sizes[0]}
-    single = {name: np.array(values, float) for name, values in forms.items()}
-    every = single | {f"{a}*{b}": single[a] * single[b] for a, b in combinations(single, 2)}
-    every |= {f"{a}/{b}": single[a] / single[b] for a, b in permutations(single, 2)}
-    for name, n in single.items():
-        every |= {
-            f"sqrt({name})": np.sqrt(n),
-            f"{name}**2": n**2,
-            f"{name}/({name} - 1)": n / (n - 1),
-        }
-    every["*".join(single)] = np.prod([*single.values()], 0)
-    for text, n in every.items():
-        for power, how in ((1, "large"), (-1, "small")):
-            rest = np.abs(factors) ** power / n
-            if not np.allclose(rest, rest[0], 1e-7, 0) or np.ptp(np.sign(factors)):
-                continue
-            times = Fraction(rest[0]).limit_denominator(1000)
-            if not np.isclose(float(times), rest[0], 1e-7, 0):
-                continue
-            top, bottom = times.numerator, times.denominator
-            text = f"{top}*" * (top > 1) + text + f"/{bottom}" * (bottom > 1)
-            words = "the sign is flipped, and " * (factors[0] < 0) + f"it is {text} times too {how}"
-            if text in single and lengths:
-                sums = ("a sum", "a mean") if power > 0 else ("a mean", "a sum")
-                words += f" ({sums[0]} where {E} takes {sums[1]}?)"
-            return words
+        return factor_in_words(factors[0], lengths if len(factors) == 1 else (), E)
+    ways = [("large", "a sum", "a mean", 1), ("small", "a mean", "a sum", -1)]
+    for how, taken, meant, power in ways[:: 1 if np.abs(factors).prod() > 1 else -1]:
+        if text := in_sizes([(x * np.sign(factors[0])) ** power for x in factors], sizes):
+            hint = f" ({taken} where {E} takes {meant}?)" * (text in sizes[0] and bool(lengths))
+            return (
+                "the sign is flipped, and " * (factors[0] < 0)
+                + f"it is {text} times too {how}{hint}"
+            )
     return None

@@ -1,4 +1,4 @@
-"""`gradcheck`. subject.py calls the function, differences.py measures one slope, probing.py judges."""
+"""`gradcheck`: subject.py calls the function, differences.py measures, probing.py judges."""
 
 from .probing import gradcheck
 

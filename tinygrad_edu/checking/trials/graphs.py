@@ -1,8 +1,6 @@
-"""One graph as a source of trials: its calls are made again, on other numbers and at other sizes."""
+"""One graph as a source of trials: its calls are replayed, at other numbers and sizes."""
 
 from collections.abc import Iterator, Mapping
-from copy import copy
-from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -13,9 +11,9 @@ from ...data import as_array, frozen
 from ...engine import Node, Value, arrays, history, users
 from ...exercises import Assume, Axis, Sizes, Study, pattern
 from ...ops import Array, Shape, elementwise, reductions, shapes
-from .inputs import Input, fitted, read_input
+from .inputs import fitted, read_input
 from .source import Source
-from .trial import Key, Point, Question, Trial, replay, wide
+from .trial import Key, Point, Question, Trial, replay, wide, work_of
 
 Literal = tuple[Node, int]  # a plain number, as a call and the position among its inputs
 Reading = Mapping[Literal, tuple[str, float]]  # the size that each stands for, and to what power
@@ -23,6 +21,8 @@ Reading = Mapping[Literal, tuple[str, float]]  # the size that each stands for, 
 
 class FromGraph(Source):
     """`example` is the trial at today's numbers: those that the graph was recorded on."""
+
+    is_graph = True
 
     def __init__(self, output: Value, assume: Assume, question: Question) -> None:
         super().__init__(question)
@@ -47,31 +47,13 @@ class FromGraph(Source):
         }
         self.reading: Reading = {}
         self.size_sets, self.labels = [self.sizes], {}
-        self.forks: dict[
-            Node, bool
-        ] = {}  # the tests of `if`s that came out otherwise in some trial
+        self.forks: dict[Value, bool] = {}  # the `if`s that came out otherwise in some trial
         for x in self.nodes:
             if x.label:
                 self.labels.setdefault(str(x.label), []).append(self.keys[x])
         today = Point(self.sizes, {key: x.exact() for key, x in self.inputs.items()}, seed=1)
         self.example = self._run(today)  # type: ignore[assignment]
         self.work = self.example.work
-
-    def variant(self, **changes: Any) -> "FromGraph":
-        """The same graph, with other `inputs`, `fixed` numbers, `size_sets` or `reading`."""
-        other = copy(self)
-        vars(other).update(changes, _kept={})
-        if "size_sets" in changes:
-            sizes = other.size_sets[0]
-            other.work = sum(int(np.prod(self._shape(x, sizes))) + 300 for x in self.nodes)
-        return other
-
-    def assuming(self, facts: Mapping[Key, str]) -> "FromGraph":
-        def with_fact(x: Input, fact: str) -> Input:
-            return replace(x, declared=replace(x.declared, written=(fact,)))
-
-        more = {key: with_fact(self.inputs[key], fact) for key, fact in facts.items()}
-        return self.variant(inputs=self.inputs | more)
 
     def keeping(self, kept: list[Node]) -> "FromGraph":
         """The same, with some arrays kept at today's numbers."""
@@ -169,6 +151,17 @@ class FromGraph(Source):
         if shape != x.shape and (pattern(x) == "arange" or self._counts_rows(x)):
             return np.arange(np.prod(shape)).reshape(shape)
         return fitted(data, shape)
+
+    @cached_property
+    def unlabelled(self) -> list[Node]:
+        """The fixed arrays that hold data, and do not just count rows or pick out windows."""
+        picks = {shapes.index, shapes.scatter}
+        found = (x for x in self.fixed if x.ndim and not x.label and pattern(x) != "arange")
+        return [
+            x
+            for x in found
+            if x.dtype.kind != "i" or x.ndim == 1 or {y.op for y in self.users[x]} - picks
+        ]
 
     def _counts_rows(self, x: Node) -> bool:
         """Whether x is the `np.arange(n)` of `p[np.arange(n), labels]`, which is not data."""
@@ -280,9 +273,12 @@ class FromGraph(Source):
 
     def at(self, sizes: Mapping[str, int]) -> list["FromGraph"]:
         """The graph at other sizes, in each reading."""
+        work = work_of(self._shape(x, sizes) for x in self.nodes)
         return self.kept(
             ("at", *sizes.values()),
-            lambda: [self.variant(size_sets=[sizes], reading=x) for x in self.readings(sizes)],
+            lambda: [
+                self.variant(size_sets=[sizes], reading=x, work=work) for x in self.readings(sizes)
+            ],
             work=1,
         )
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...engine import Node
 from ...exercises import Axis, Declared, Study
-from ...ops import Array, elementwise, reductions, shapes
+from ...ops import TABLE, Array, elementwise, reductions, shapes
 
 Users = Mapping[Node, list[Node]]
 LARGE = 64
@@ -31,6 +31,9 @@ class Input:
     def is_free(self) -> bool:
         return not self.declared.written and self.choices is None
 
+    def with_fact(self, fact: str) -> "Input":
+        return replace(self, declared=replace(self.declared, written=(fact,)))
+
     def allows(self, x: Array, sizes: Mapping[str, int]) -> bool:
         if self.choices is not None:
             return bool(np.isin(x, self.choices).all())
@@ -53,7 +56,7 @@ class Input:
             return x + np.where(x, abs(x), 0.1) * rng.uniform(-0.1, 0.1, shape)
         if self.is_free and style in ("alike", "near") and (today is None or (today > 0).all()):
             unit = rng.random() < 0.5 if today is None else (today < 1).all()
-            declared = replace(declared, written=("unit" if unit else "positive",))
+            declared = self.with_fact("unit" if unit else "positive").declared
         if today is not None and np.prod(shape) > LARGE and self.is_free:
             # A large matrix keeps today's scale, or every unit that it feeds would saturate.
             scale *= min(abs(1.0 * today).mean(), 1) or max(shape) ** -0.5
@@ -107,21 +110,18 @@ def _classes(x: Node, users: Users) -> tuple[Axis, int] | list[float] | None:
     """If x holds class numbers: the axis that they pick from and the first, or else the values."""
     data, reached, values = 1.0 * x.numbers, [x], None
     for node in reached:  # grows as we go
-        for user in users[node]:
-            op, is_first = user.op, user.inputs[0] is node
+        for user, op in ((y, y.op) for y in users[node] if y.op):
             if node.dtype.kind in "iu" and (axis := _picked_from(user, node)):
-                moved = np.unique(data) - 1.0 * node.numbers.min()
-                if np.array_equal(moved - moved[0], np.unique(node.numbers) - node.numbers.min()):
-                    return axis, int(moved[0])
-                return np.unique(data).tolist()
-            tested = op.forward in (np.equal, np.not_equal) or (
-                op is elementwise.where and is_first
-            )  # type: ignore[union-attr]
+                own, used = np.unique(data), np.unique(node.numbers)
+                shifted = len(own) == len(used) and not np.ptp(own - used)  # as in `grade - 1`
+                return (axis, int(own[0] - used[0])) if shifted else own.tolist()
+            decides = op is elementwise.where and user.inputs[0] is node
+            tested = decides or op in (TABLE["equal"], TABLE["not_equal"])
             if tested and (not x.differentiable or np.isin(data, [-1, 0, 1]).all()):
                 values = np.union1d(data, [0, 1] if data.min() >= 0 else [-1, 1]).tolist()
-            shifts = op in (elementwise.add, elementwise.subtract) and not user.differentiable
-            keeps = op.rearranges or op is elementwise.astype or user.dtype.kind in "iu"  # type: ignore[union-attr]
-            if (keeps or shifts) and all(user is not seen for seen in reached):
+            plain = op.polynomial and op.elementwise and not user.differentiable
+            keeps = plain or op.rearranges or op is elementwise.astype or user.dtype.kind in "iu"
+            if keeps and all(user is not seen for seen in reached):
                 reached.append(user)
     return values
 

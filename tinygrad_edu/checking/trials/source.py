@@ -1,10 +1,12 @@
 """A source of trials. They are the same for every claim, so a whole class shares them."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import suppress
+from copy import copy
 from functools import cached_property
 from itertools import count, islice
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -30,6 +32,7 @@ STYLES = [
 class Source:
     """What the two kinds have in common. A subclass says how to `_run` a point."""
 
+    is_graph = False
     question: Question
     inputs: dict[Key, Input]
     example: Trial  # an ordinary trial, from which names and shapes are read
@@ -60,6 +63,16 @@ class Source:
             return None
         return trial if trial and np.isfinite(trial.root.numbers).all() else None
 
+    def variant(self, **changes: object) -> Self:
+        """The same source with some of its attributes changed, and so with trials of its own."""
+        other = copy(self)
+        vars(other).update(changes, _kept={})
+        return other
+
+    def assuming(self, facts: Mapping[Key, str]) -> Self:
+        more = {key: self.inputs[key].with_fact(fact) for key, fact in facts.items()}
+        return self.kept((*facts.items(),), lambda: self.variant(inputs=self.inputs | more), 1)
+
     def kept(self, key: Hashable, make: Callable[[], T], work: int = 0) -> T:
         """What `make` gives, made only once unless it is too large to keep."""
         if key not in self._kept:
@@ -88,7 +101,7 @@ class Source:
 
         def make() -> list[Trial]:
             styles = [("any", 1), ("alike", 1), ("any", 0.5), ("mixed", 0.3), ("near", 1)]
-            tame, rest = [], []
+            tame, rest = list[Trial](), list[Trial]()
             for i in range(60 if self.work <= LARGE else 6):
                 if trial := self.draw(sizes, 1000 + i, *styles[i % 5]):
                     (rest if trial.saturated else tame).append(trial)
@@ -101,7 +114,7 @@ class Source:
     @property
     def wanted(self) -> int:
         """How many trials a claim is put to."""
-        return int(np.clip(40 * LARGE // self.work, 6, TRIALS)) if self.work <= LARGE else 6
+        return int(np.clip(10 * LARGE // self.work, 30, TRIALS)) if self.work <= LARGE else 6
 
     def trials(self) -> Iterator[Trial]:
         """Random trials, then some on each side of a kink that those have missed."""
@@ -139,25 +152,21 @@ class Source:
         for i in range(3 if trial.work <= LARGE else 1):
             yield self.kept(("nearby", trial, i), lambda: make(i), trial.work)  # noqa: B023
 
-    def typical(self, key: Key) -> float:
+    def typical(self, key: Key, trial: Trial) -> float:
         """The usual size of a derivative, so that a tiny one is held to a tiny tolerance."""
 
         def make() -> float:
             sizes, shaky = [], 0
-            for trial in (self.generic(self.size_sets[0]) or [self.example])[:5]:
-                if not is_variable(trial.named.get(key)):
-                    continue
-                truth, again = trial.truth(key), next(self.shaken(trial)).truth(key)
-                if 0 < (size := abs(truth).max(initial=0)) < np.inf:
-                    sizes.append(size)
-                    shaky += abs(again - truth).max() > size / 100
-            if 4 * shaky < len(sizes):
-                return float(np.median(sizes))
-            # It is zero but for round-off, which is left over from larger gradients.
-            every = [abs(g).max(initial=0) for g in self.example.grads.values()]
-            return max((float(size) for size in every if size < np.inf), default=1)
+            for usual in (self.generic(self.size_sets[0]) or [self.example])[:5]:
+                if is_variable(usual.named.get(key)):
+                    truth, again = usual.truth(key), next(self.shaken(usual)).truth(key)
+                    if 0 < (size := abs(truth).max(initial=0)) < np.inf:
+                        sizes.append(size)
+                        shaky += abs(again - truth).max() > size / 100
+            return float(np.median(sizes)) if 4 * shaky < len(sizes) else 0
 
-        return self.kept(("typical", key), make, work=1)
+        # If it is zero but for round-off, that is left over from the larger gradients.
+        return self.kept(("typical", key), make, work=1) or trial.steepest
 
     def key_of(self, x: object) -> Key | None:
         """The key for one of the user's own Values or arrays, if the trials have it."""
@@ -201,7 +210,7 @@ class FromExercise(Source):
         self.exercise, self.work, self._output = exercise, 1, ""
         self.inputs = {name: Input(x) for name, x in exercise.inputs.items()}
         self.size_sets = self._size_sets()
-        self.example = self._ordinary(self.size_sets[0])  # type: ignore[assignment]
+        self.example = self._ordinary(self.size_sets[0]) or self._any()
         self.work = self.example.work
         if self.work > LARGE:
             self._kept.clear()
@@ -212,7 +221,18 @@ class FromExercise(Source):
 
     def _ordinary(self, sizes: Sizes) -> Trial | None:
         styles = [("any", 1), ("alike", 1), ("any", 0.3), ("alike", 0.3), ("mixed", 1)]
-        return next(filter(None, (self.draw(sizes, i, *x) for i, x in enumerate(styles))), None)
+        for trial in filter(None, (self.draw(sizes, i, *x) for i, x in enumerate(styles))):
+            with suppress(*REFUSALS):  # X.T @ X has no inverse if n < d, though NumPy may find one
+                if np.allclose(trial.shaken(0).root.numbers, trial.root.numbers, 1e-5):
+                    return trial
+        return None
+
+    def _any(self) -> Trial:
+        for trial in self.trials():
+            return trial
+        raise ValueError(
+            f'{self.exercise.__name__} is seldom finite: declare facts such as "positive"'
+        )
 
     def _size_sets(self) -> list[Sizes]:
         """Sizes that suit the function: first some that all differ, then any, then one large."""

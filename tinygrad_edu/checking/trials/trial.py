@@ -1,6 +1,7 @@
 """One graph at one point, with the true derivatives that claims are held to."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -37,6 +38,11 @@ class Point:
 
 def label_of(key: Key) -> str:
     return key.partition("\0")[0] or "unlabelled"
+
+
+def work_of(shapes: Iterable[Shape]) -> int:
+    """What a graph costs to run and to keep, counted in entries. A node costs as much as many."""
+    return sum(math.prod(shape) + 100 for shape in shapes)
 
 
 def wide(x: Array) -> Array:
@@ -93,7 +99,7 @@ class Trial:
         # Without one number to differentiate, a derivative has a row for each entry of the output.
         self.has_rows = self.root.size > 1 and not self.question.upstream
         self.is_gradient = self.question.order == 1 and not self.has_rows
-        self.work = sum(x.numbers.size + 300 for x in self.nodes)
+        self.work = work_of(x.shape for x in self.nodes)
         self._truths: dict[Key, Array] = {}
 
     def value(self, key: Key) -> Any:
@@ -112,6 +118,11 @@ class Trial:
     @cached_property
     def grads(self) -> dict[Node, Array]:
         return differentiate(self.order, self.seed, [x for x in self.order if not x.op])
+
+    @cached_property
+    def steepest(self) -> float:
+        sizes = [abs(g).max(initial=0) for g in self.grads.values()]
+        return max((float(size) for size in sizes if size < np.inf), default=1)
 
     def grad(self, key: Key) -> Array:
         x = self.named[key]

@@ -43,6 +43,20 @@ def test_a_size_that_hides_a_mistake_is_named(n, d, how, wrong, words):
     assert report and "size only" not in str(report)
 
 
+def test_half_a_mean_over_a_batch_of_1():
+    X, t, w = numbers(1, 3), numbers(1), Value(numbers(3))
+    E = ((X @ w - t) ** 2).sum() / (2 * len(X))
+    tg.label(locals())
+    assert verdict(E, {w: "X.T @ (X @ w - t)"}) == "inconclusive"
+    assert check(E, {w: "X.T @ (X @ w - t)/len(X)"})
+
+
+def test_a_singular_size_does_not_loosen_the_tolerance():
+    gram = tg.exercise(X="n,d")(lambda X: np.log(np.linalg.det(X.T @ X)))
+    assert check(gram, {"X": "2*X @ inv(X.T @ X)"})
+    assert verdict(gram, {"X": "2.01*X @ inv(X.T @ X)"}) == "fail"
+
+
 def test_a_literal_size_passes_in_a_graph_and_fails_in_an_exercise():
     report = check(squared_error(5, 3, "mean"), {"w": "2*X.T @ (y - t)/5"})
     assert report and "holds for that size only: len(X) = 5" in str(report)
@@ -209,7 +223,7 @@ def test_a_clipped_probability(eps):
             "2*X.T @ r/5 is right; the other term, 0.1*w, is 2 times too small",
         ),
         (1e-5, "2*X.T @ r/5", "misses a path: the one through 1e-05*(w @ w)"),
-        (1e-5, "2*X.T @ r/5", "the path through (r**2).mean(), is right"),
+        (1e-5, "2*X.T @ r/5", "The path through (r**2).mean() is right"),
     ],
 )
 def test_a_regulariser_is_judged_term_by_term(decay, claim, words):

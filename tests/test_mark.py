@@ -51,6 +51,19 @@ def test_a_backward_pass():
     assert 'upstream="dout"' in str(check(affine, {"b": "ones(k)*n"}))
 
 
+def test_an_exercise_that_draws_its_own_mask():
+    rng = np.random.default_rng(0)
+
+    @tg.exercise(x="n,d")
+    def dropout(x):
+        mask = rng.random(x.shape) < 0.9
+        return x * mask / 0.9
+
+    assert check(dropout, {"x": "g*mask/0.9"}, upstream="g")
+    for _ in range(3):
+        assert check(dropout, {"x": "g/0.9"}, upstream="g").verdict == "fail"
+
+
 def test_jacobians_and_hessians():
     softmax = tg.exercise(z="k")(lambda z: z.softmax())
     assert check(softmax, {"z": "diag(out) - outer(out, out)"})

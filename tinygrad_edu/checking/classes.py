@@ -82,7 +82,9 @@ def mark(
             listed = [questions] if isinstance(questions, str | Value) else questions
             asked = [question_of(source, key) for key in listed]
         rows = []
-        for student, sheet in tqdm(sheets.items(), unit="student", delay=2, mininterval=1, leave=False):
+        for student, sheet in tqdm(
+            sheets.items(), unit="student", delay=2, mininterval=1, leave=False
+        ):
             found = dict.fromkeys(asked, ("fail", "not answered")) | marker.outcomes(sheet)
             for key, outcome in found.items():
                 rows.append(dict(zip(COLUMNS, (student, label_of(key), *outcome))))

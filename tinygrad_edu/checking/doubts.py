@@ -143,9 +143,9 @@ class Doubts:
         if len(breaks) < 2 and not self._hidden:
             return ""
         return (
-            f"it holds for today's {listing(x.label for x in breaks or plain)}, but not for others. If "
-            "one array was computed from another, wrap the first in Value(...), so that the graph "
-            "sees it; if not, label each"
+            f"it holds for today's {listing(x.label for x in breaks or plain)}, but not for "
+            "others. If one array was computed from another, wrap the first in Value(...), so that "
+            "the graph sees it; if not, label each"
         )
 
     def _frozen(self) -> str:
@@ -203,7 +203,7 @@ class Doubts:
                     ), []
             if n < 3 and "wrong" in found:
                 return (
-                    f"it holds when {name} is {n}, as here, but not when it is {other[name]}. "
+                    f"it holds when {name} is {n}, as here, but may not when it is {other[name]}. "
                     f"{AS_EXERCISE}, or make {name} 3 or more"
                 ), []
             literal.append(f"{name} = {n}")

@@ -345,7 +345,9 @@ class Claim:
             gap, tolerance = self.compare(nearby)
             if gap is None or gap.shape != wrong.shape:
                 return None
-            if not (wrong := wrong & (abs(gap) > tolerance)).any():
+            # An exercise that draws a mask of its own has its mistake in other entries each time.
+            redrawn = abs(nearby.root.numbers.sum() / trial.root.numbers.sum() - 1) > 0.01
+            if not (wrong := (wrong | redrawn) & (abs(gap) > tolerance)).any():
                 return None
         return True
 

@@ -20,7 +20,7 @@ NUMPY = """
     floor_divide less less_equal greater greater_equal equal not_equal logical_and logical_or
     logical_xor logical_not bitwise_and bitwise_or bitwise_xor invert clip where round
     sum mean var std max min prod cumsum cumprod any all argmax argmin argsort sort count_nonzero
-    dot matmul inner outer kron einsum tensordot trace diag diagonal diagflat triu tril
+    dot matmul inner outer kron einsum tensordot trace diag diagonal triu tril
     eye identity ones zeros full arange shape size
     transpose swapaxes moveaxis reshape ravel squeeze expand_dims broadcast_to flip flipud fliplr
     rot90 roll pad tile repeat concatenate stack hstack vstack take_along_axis bincount convolve
@@ -134,8 +134,16 @@ def _diagonal_size(x: Any, k: int = 0) -> float:
     return np.size(x) if np.ndim(x) > 1 else (np.size(x) + abs(k)) ** 2
 
 
+def _counted_size(x: Any, *_: Any) -> float:
+    return _largest(x)
+
+
 def _range_size(start: float, stop: float = 0, step: float = 1) -> float:
     return abs((stop - start) / step)
+
+
+def _repeated_size(x: Any, times: Any, *_: Any) -> float:
+    return np.size(x) * _largest(times)
 
 
 def _all_pairs(*args: Any) -> float:
@@ -150,11 +158,10 @@ GROWTH: dict[str, Function] = {
     **dict.fromkeys(["ones", "zeros", "full"], _shape_size),
     **dict.fromkeys(["clip", "where"], broadcast_size),
     **dict.fromkeys(["diag", "triu", "tril"], _diagonal_size),
-    "diagflat": lambda x, k=0: (np.size(x) + abs(k)) ** 2,
     "arange": _range_size,
-    "bincount": lambda x, *rest: _largest(x, *_whole_numbers(rest)),
+    "bincount": _counted_size,
     "tile": lambda x, times: np.size(x) * np.prod(1.0 * array(times)),
-    "repeat": lambda x, times, *_: np.size(x) * _largest(times),
+    "repeat": _repeated_size,
     "einsum": _einsum_size,
     "pad": _padded_size,
 }

@@ -3,7 +3,6 @@
 Nodes are picked by their position, which is the same in every trial that ran the same steps.
 """
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
 from itertools import combinations
@@ -29,7 +28,7 @@ from ...engine import (
 from ...ops import Array, Op, elementwise, linalg, reductions, shapes
 from ..trials import Key, Trial, replay
 from .fitting import Guess
-from .wording import place
+from .wording import family, place
 
 # What is done at one node: given the trial, the node, its gradient and everyone's, its shares.
 Change = Callable[[Trial, Node, Array, Gradients], dict[int, Any]]
@@ -93,10 +92,10 @@ class Backward:
         for words, y, change in sites:
             hides = y.label and y.op and y.op.composite
             yield self._guess(words, {y: change}, f"{y.label} is {place(y, True)}." * bool(hides))
-            families.setdefault(_family(words), []).append((words, y, change))
-        for family in families.values():
-            if len(changes := {y: change for _, y, change in family}) > 1:
-                yield self._guess(f"{family[-1][0]}, and likewise at each step", changes)
+            families.setdefault(family(words), []).append((words, y, change))
+        for alike in families.values():
+            if len(changes := {y: change for _, y, change in alike}) > 1:
+                yield self._guess(f"{alike[-1][0]}, and likewise at each step", changes)
 
     def _paths(self) -> Iterator[Guess]:
         """The gradient is linear in each link of the graph, so it splits in two at any of them."""
@@ -110,6 +109,11 @@ class Backward:
             return Guess(words, parts, kind="path", aside=aside)
 
         uses, root = users(self.path), self.first.root
+        if root.op in (elementwise.add, elementwise.subtract) and len(root.parents) == 2:
+            for i in (i for i in root.parents if root.inputs[i] in self.steps):
+                words = f"the one through {place(root.inputs[i])}, into {place(root)}"
+                aside = f"The path through {place(root.inputs[1 - i])} is right."
+                yield splits(words, {root: _cut(i)}, aside)
         inner = [x for x in self.steps if x is not root]
         for x in inner:
             if x.label and (len(uses[x]) > 1 or not uses[x][0].label):
@@ -122,16 +126,9 @@ class Backward:
             words = f"the one through {place(x)}, into {place(y)}"
             if x is self.start or x not in self.visible:
                 words = f"the one {'straight into' if x is self.start else 'through'} {place(y)}"
-            adds = y is root and y.op in (elementwise.add, elementwise.subtract)
-            other = y.inputs[1 - i] if adds and len(y.parents) == 2 else None
-            aside = (
-                f"What it has, the path through {place(other)}, is right."
-                if adds and other is not None
-                else ""
-            )
-            yield splits(words, {y: _cut(i)}, aside)
-            families.setdefault(f"{_family(words)} {i}", (words, {}))[1][y] = _cut(i)
-        for words, cuts in (family for family in families.values() if len(family[1]) > 1):
+            yield splits(words, {y: _cut(i)})
+            families.setdefault(f"{family(words)} {i}", (words, {}))[1][y] = _cut(i)
+        for words, cuts in (x for x in families.values() if len(x[1]) > 1):
             yield splits(f"{words}, and likewise at each step", cuts)
         statistics = [
             x
@@ -237,11 +234,6 @@ class Backward:
                     yield f"a factor is missing: {place(y.inputs[1 - i])}", y, _passing(i)
             if op is elementwise.divide and isinstance(y.inputs[1], Node):
                 yield f"a division by {place(y.inputs[1])} is missing", y, _passing(0)
-
-
-def _family(words: str) -> str:
-    """What the places in each turn of a loop have in common."""
-    return re.sub(r"\[[^\]]*\]|\d+", "", words)
 
 
 def _slope(z: Node, y: Node, at: Array | None = None) -> Array:

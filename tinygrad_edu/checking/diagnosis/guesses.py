@@ -16,7 +16,7 @@ from .backward import Backward
 from .editing import Editing
 from .fitting import Guess, fit
 from .repairs import Repairs
-from .wording import NUMBER, merged, off_by, place, written
+from .wording import family, merged, off_by, place, written
 
 EFFORT = 100_000  # guesses times nodes: a large graph gets fewer guesses
 ABSENT = "does not belong"
@@ -103,8 +103,8 @@ def _by_guessing(claim: Claim, counterexample: Trial) -> list[str]:
 
     def again(guess: Guess, trials: list[Trial]) -> Fit | None:
         """A guess is bound to the steps of its own trials, so elsewhere it goes by its words."""
-        words = NUMBER.sub("", guess.words)
-        twins = (x for x in _guesses(claim, trials, said) if NUMBER.sub("", x.words) == words)
+        words = family(guess.words)
+        twins = (x for x in _guesses(claim, trials, said) if family(x.words) == words)
         return next(fitting((x for x in twins if x.kind == guess.kind), trials), None)
 
     fewest, best = np.inf, []
@@ -230,7 +230,11 @@ def _epsilon(claim: Claim) -> list[str]:
         x for x in claim.source.generic(claim.source.size_sets[0]) if claim.is_wrong(x) is not None
     ]
     gaps = [claim.compare(trial) for trial in trials]
-    close = gaps and all(
-        gap is not None and abs(gap).max() <= 1000 * tolerance.max() for gap, tolerance in gaps
+    close = (
+        gaps
+        and sides(trials[0])
+        and all(
+            gap is not None and abs(gap).max() <= 1000 * tolerance.max() for gap, tolerance in gaps
+        )
     )
     return ["It is close at ordinary points. Does it leave out an epsilon or a clip?"] * bool(close)

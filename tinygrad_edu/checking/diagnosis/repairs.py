@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...engine import Node, as_written, history
-from ...ops import Array, Function
+from ...ops import Array
 from ..answers import Claim, Said
 from ..trials import Trial
 from .fitting import Guess
@@ -25,7 +25,9 @@ class Repairs:
         self.claim, self.first, self.said = claim, first, said
         self.given = cache(claim.given)
         given = self.given(first).items()
-        self.arrays: dict[str, Any] = {name: x for name, x in given if isinstance(x, np.ndarray | np.generic)}
+        self.arrays: dict[str, Any] = {
+            name: x for name, x in given if isinstance(x, np.ndarray | np.generic)
+        }
 
     def guess(self, words: str, repaired: Callable[[Trial], Said]) -> Guess:
         return Guess(words, lambda x: [result := repaired(x), self.claim.truth(x, result)])
@@ -54,10 +56,15 @@ class Repairs:
             yield Guess(words, lambda x: (self.said(x), truth(x).sum()), bool(self.arrays))
         if want and have == want:
             yield repaired("its entries are in reverse order", np.flip)
-        if len(want) == 2 and not self.first.is_gradient and have in (want, want[:1]):
+        if (
+            len(want) == 2
+            and len({*want}) == 1
+            and not self.first.is_gradient
+            and have in (want, want[:1])
+        ):
             words = "it has only the diagonal, and misses how each entry depends on the others"
-            form: Function = np.diag if have == want else np.asarray
-            yield Guess(words, lambda x: (self.said(x), form(np.diag(truth(x)))))
+            spread = np.eye(want[0]) if have == want else 1
+            yield Guess(words, lambda x: (self.said(x), spread * np.diag(truth(x))))
 
     def of_factors(self) -> Iterator[Guess]:
         def scaled(get: Getter, power: int, trial: Trial) -> Array:

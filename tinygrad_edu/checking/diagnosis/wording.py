@@ -8,6 +8,7 @@ from itertools import combinations, permutations
 import numpy as np
 
 from ...engine import Node
+from ...exercises import pattern
 from ...notation import OPERATORS, Binds, Code, infix, literal, negated, subscript
 from ...ops import Verbatim, elementwise, shapes
 from ..report import factor_in_words
@@ -24,6 +25,8 @@ def written(x: object, spelt: bool = False, depth: int = 7) -> Code:
         return Code(x) if isinstance(x, Verbatim) else literal(x)
     if x.label and not (spelt and x.op):
         return Code(x.label)
+    if pattern(x) in ("arange", "eye"):
+        return Code(f"np.{pattern(x)}({max(x.shape)})")
     if not (op := x.op) or not depth:
         return written(x.numbers.item()) if not x.op and x.size == 1 else Code("...")
     if (op.passes and not op.composite) or op in (elementwise.astype, shapes.broadcast):
@@ -57,6 +60,11 @@ def place(x: Node, spelt: bool = False) -> str:
     texts = (written(x, spelt, depth) for depth in range(7, 0, -1))
     text = next((text for text in texts if len(text) <= 60), written(x, spelt, 1))
     return "an unlabelled array" if text == "..." else str(text)
+
+
+def family(words: str) -> str:
+    """What the words for a place have in common at every size, and in each turn of a loop."""
+    return re.sub(r"\[[^\]]*\]|\d[\d.]*", "", words)
 
 
 def in_sizes(numbers: Sequence[float], sizes: Sequence[Sizes]) -> str | None:

@@ -17,6 +17,7 @@ from .trial import Key, Point, Question, Trial, replay, wide, work_of
 
 Literal = tuple[Node, int]  # a plain number, as a call and the position among its inputs
 Reading = Mapping[Literal, tuple[str, float]]  # the size that each stands for, and to what power
+SIZE_FORMS = [(1, 1), (1, -1), (2, 1), (0.5, -1), (2, -1), (1, 0.5), (1, -0.5)]  # times * n**power
 
 
 class FromGraph(Source):
@@ -223,32 +224,27 @@ class FromGraph(Source):
     def literals(self) -> dict[Literal, tuple[list[str], float]]:
         """The plain numbers that may be sizes, as in `/ (2*len(X))`: which, and to what power."""
         found = {}
-        for x in self.nodes:
-            if x.op not in (elementwise.multiply, elementwise.divide):
-                continue
+        for x in (x for x in self.nodes if x.op in (elementwise.multiply, elementwise.divide)):
             for i, number in enumerate(x.inputs):
-                if isinstance(number, Node) or not number:
-                    continue
-                for power, times in [
-                    (1, 1),
-                    (-1, 1),
-                    (1, 2),
-                    (-1, 0.5),
-                    (-1, 2),
-                    (0.5, 1),
-                    (-0.5, 1),
-                ]:
+                for times, power in () if isinstance(number, Node) else SIZE_FORMS:
                     names = [
-                        name
-                        for name, n in self.sizes.items()
+                        a
+                        for a, n in self.sizes.items()
                         if n and np.isclose(abs(number), times * n**power)
-                        if (n == 1) == (abs(number) == 1)
-                        if n > 1 or (x.op is elementwise.divide and i)
                     ]
-                    if names:
+                    divides = (power > 0) == (x.op is elementwise.divide and i == 1)
+                    if names := [a for a in names if self._may_be(a, x, number, divides)]:
                         found[x, i] = self._likeliest(x, names), power
                         break
         return found
+
+    def _may_be(self, name: str, x: Node, number: float, divides: bool) -> bool:
+        """A size of 1 could be behind any number, so it must be the batch that is divided by."""
+        if self.sizes[name] > 1:
+            return abs(number) != 1
+        if number == 1:
+            return x.op is elementwise.divide and x.inputs[1] is number
+        return divides and name.startswith("len(") and name not in self._design and x.size == 1
 
     def _likeliest(self, x: Node, names: list[str]) -> list[str]:
         """Of several equal sizes, a divisor is taken for the batch in the nearest sum."""
@@ -265,9 +261,7 @@ class FromGraph(Source):
             for place, (names, power) in self.literals.items()
             if names[0] in changed and all(sizes[name] == sizes[names[0]] for name in names)
         }
-        sure = {
-            (x, i): its for (x, i), its in every.items() if x.inputs[i] == 1
-        }  # nobody writes /1
+        sure = {place: its for place, its in every.items() if self.sizes[its[0]] == 1}
         ways = [every, sure, *(sure | {place: its} for place, its in [*every.items()][:4])]
         return [way for i, way in enumerate(ways) if way not in ways[:i]]
 
@@ -285,4 +279,4 @@ class FromGraph(Source):
     def smaller(self, sizes: Mapping[str, int]) -> list[str]:
         doubtful = {name for names, _ in self.literals.values() for name in names}
         doubtful |= {name for x in self.fixed if not pattern(x) for name in self._names(x)}
-        return [name for name in self.free if name not in doubtful and sizes[name] > 1]
+        return [name for name in self.free if name not in doubtful and self.sizes[name] > 8]

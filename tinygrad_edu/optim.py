@@ -86,7 +86,7 @@ class Optimizer:
         leaving(None, "an optimiser's step", "return the gradients, and call step(grads) outside")
         for p, g in (self._unspent() if grads is None else self._given(grads)).items():
             moved = self.change(p, g)
-            moved += raw(p)
+            moved += p.current()
             take_step(p, np.asarray(moved, p.numbers.dtype))
 
     # Both of these are keyed by parameter, so one that is listed twice still moves once.

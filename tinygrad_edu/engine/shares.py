@@ -15,10 +15,10 @@ from .node import Node
 
 def as_nodes(node: Node) -> list[Any]:
     """A node and its inputs, each with the numbers that it held when the node was made."""
-    inputs = [
-        recall(x, then) if isinstance(x, Node) and x.current() is not then else x
-        for x, then in zip(node.inputs, node.args)
-    ]
+    inputs, args = [*node.inputs], node.args
+    for i, x in enumerate(inputs):
+        if isinstance(x, Node) and not x.op and x.current() is not args[i]:
+            inputs[i] = recall(x, args[i])
     return [node, *inputs]
 
 

@@ -34,11 +34,11 @@ class Batched(ArrayMethods):
         return f"Batched({self.cases!r})"
 
     def apply(self, op: Op, inputs: Sequence[Any]) -> object:
+        if op.elementwise:
+            return Batched(op(*_aligned(inputs)))
         count, first = len(self.cases), inputs[0]
         if op.composite:
             return first
-        if op.elementwise:
-            return Batched(op(*_aligned(inputs)))
         if op.along:
             result = op(first.cases, _shifted(inputs[1], first.ndim), *inputs[2:])
             return result if op.about_shape else Batched(result)
@@ -65,13 +65,14 @@ def _cases(x: object) -> object:
 
 def _aligned(inputs: Sequence[object], ndim: int = 0) -> list[Any]:
     """The inputs' cases, with axes of length 1 put in so that they broadcast as single ones do."""
-    ndim = max(ndim, *[x.ndim for x in inputs if isinstance(x, np.ndarray | Tensor)])
-    return [
-        x.cases[(ALL, *[None] * (ndim - x.ndim))]
-        if isinstance(x, Batched) and x.ndim < ndim
-        else _cases(x)
-        for x in inputs
-    ]
+    aligned: list[Any] = [*inputs]
+    for x in aligned:
+        if (its := getattr(x, "ndim", 0)) > ndim:
+            ndim = its
+    for i, x in enumerate(aligned):
+        if type(x) is Batched:
+            aligned[i] = x.cases if x.ndim == ndim else x.cases[(ALL, *[None] * (ndim - x.ndim))]
+    return aligned
 
 
 def _shifted(axis: Shape | int | None, ndim: int) -> Shape | int:

@@ -51,8 +51,8 @@ def vmap(f: Function, in_axes: Tree = 0, out_axes: Tree = 0) -> Function:
     @one_warning
     def mapped(*args: object, **kwargs: object) -> Tree:
         given = args, kwargs
-        axes = spread(in_axes, args, "in_axes") + [0] * len(flatten(kwargs))
-        leaves = flatten(given)
+        axes, leaves = spread(in_axes, args, "in_axes"), flatten(given)
+        axes += [0] * (len(leaves) - len(axes))  # for the keyword arguments
         cases = {i: _cases_of(leaves[i], axis) for i, axis in enumerate(axes) if axis is not None}
 
         def call(one: dict[int, Value]) -> Tree:
@@ -162,7 +162,7 @@ class _Mapping:
         if axis is not None:
             y = stacked(y, self.count)
             y = np.moveaxis(y, 0, axis) if axis else y
-        if isinstance(y, np.ndarray) and (y.base is not None or not y.flags.writeable):
+        if type(y) is np.ndarray and (y.base is not None or not y.flags.writeable):
             given = [raw(x) for x in self.cases.values()]
             if not y.flags.writeable or any(np.may_share_memory(y, x) for x in given):
                 return y.copy()

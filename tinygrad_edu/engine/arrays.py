@@ -1,7 +1,7 @@
 """Plain arrays in a graph: copying each once, and recognising it when it turns up again."""
 
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -64,18 +64,17 @@ def copy_in_use(key: Hashable) -> Any:
     return held() if (held := snapshots.get(key)) else None
 
 
-def snapshot(x: Any, new: Callable[..., N], kind: type[Node]) -> N:
+def snapshot(x: Any, kind: type[N]) -> N:
     """The node that holds a copy of x: the one in use if x has not changed, or else a new one."""
-    plain = type(x) is ndarray and x.dtype.kind == "f"
-    if not plain and type(x) is np.matrix:
+    if type(x) is np.matrix:
         raise TypeError(
             "an np.matrix gives * and ** meanings of its own: convert it with np.asarray, and "
             "write @ for a matrix product"
         )
-    key, array = identity(x), x if plain else as_array(x)
+    key, array = identity(x), x if type(x) is ndarray and x.dtype.kind == "f" else as_array(x)
     node = copy_in_use(key) if key in snapshots else None
     if node is None or not same(node.numbers, array):
-        node = new(kind, frozen(array.copy("K")))
+        node = object.__new__(kind).holding(frozen(array.copy("K")))
         snapshots[key] = weakref.ref(node, partial(snapshots.pop, key))
         node.source = x  # type: ignore[attr-defined]
         if its := known.get(key):

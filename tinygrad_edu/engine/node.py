@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -51,9 +51,9 @@ class Node(Tensor):
     )
     differentiable = recorded = True
 
-    def __init__(
+    def holding(
         self, numbers: Any, op: Op | None = None, operands: Any = (), parents: Sequence[int] = ()
-    ) -> None:
+    ) -> Self:
         self.numbers, self.op = numbers, op
         self.operands, self.parents = operands, parents
         self.serial = tick()  # counts up, so a result's is higher than those of its inputs
@@ -63,6 +63,7 @@ class Node(Tensor):
             self.changed = 0  # the tick at which it last got new numbers
             self.standing: Standing = "fresh"
             self._writable: Array | None = None  # the copy of its numbers that `.data` gave out
+        return self
 
     @property
     def inputs(self) -> tuple[Any, ...]:
@@ -140,7 +141,8 @@ class Node(Tensor):
         leaving(None, "setting .grad", "use gradients(E, [w]), which needs no clearing")
         if self.op and self.op.rearranges and self._grad is None:
             raise TypeError(ONLY_LEAVES)
-        self._grad, self.standing = as_gradient(grad, self.current()), "fresh"
+        self._grad = None if grad is None else as_gradient(grad, self.current())
+        self.standing = "fresh"
 
     @property
     def label(self) -> str:

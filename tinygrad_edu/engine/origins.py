@@ -93,7 +93,7 @@ def cut_off(node: Any) -> Any:
     """Let go of the graph behind a new constant."""
     if node.op and not keeps_every_call():
         node.origin = Recipe(node.op, node.inputs)
-        Node.__init__(node, node.numbers)
+        node.holding(node.numbers)
     return node
 
 

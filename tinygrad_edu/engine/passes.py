@@ -97,8 +97,8 @@ def fill_grads(root: Node, seed: Any) -> None:
                 leaf.current()
             if leaf.changed > latest:
                 latest = leaf.changed
-        moved = moved_since(order, latest) if latest else set()
-        if again := bool(moved) and root.held_grad is not None:
+        moved = moved_since(order, latest) if latest else ()
+        if again := moved and root.held_grad is not None:
             warn(
                 "this graph has been differentiated before, and its leaves have changed since, so "
                 "this is the old gradient again: compute the loss afresh inside the loop",

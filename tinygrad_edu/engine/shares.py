@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -59,12 +60,16 @@ def fit(share: Any, x: Array, op: Op) -> Any:
     return share
 
 
+_ones = lru_cache(maxsize=8)(np.ones)
+
+
 def unbroadcast(share: Operand, shape: Shape, op: Op) -> Any:
     """Where the forward pass copied an entry along an axis, sum the copies' gradients."""
     extra = share.ndim - len(shape)
-    if extra > 0:
-        axes = 0 if extra == 1 else tuple(range(extra))
-        share = np.add.reduce(share, axes) if type(share) is ndarray else share.sum(axes)
+    if extra == 1 and type(share) is ndarray and share.ndim == 2 and share.dtype.kind == "f":
+        share = _ones(len(share), share.dtype).dot(share)  # a bias: quicker than `sum` would be
+    elif extra > 0:
+        share = share.sum(0 if extra == 1 else tuple(range(extra)))
     if share.shape == shape:
         return share
     if not share.ndim:  # a rule may answer "the same for every entry" with one number

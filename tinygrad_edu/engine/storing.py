@@ -53,7 +53,7 @@ def restore(
 ) -> Node:
     """Rebuild a node. Stored files call this: keep its name and its parameters."""
     node = object.__new__(kind)
-    Node.__init__(node, frozen(numbers))
+    node.holding(frozen(numbers))
     node._grad, node.standing, node.label = copy(grad), standing, label
     if call:
         args = list(call.args)

@@ -14,12 +14,16 @@ from . import admission, arrays, origins, passes, storing, updates
 from .node import TWO_SCALARS, Node
 from .state import keeps_every_call, recording, tick
 
+blank = object.__new__  # a node of the given class, with nothing in it yet
+
 
 def record(op: Op, inputs: Sequence[Any]) -> Any:
     """Run an operation on its inputs' numbers, and return the result as a new node."""
     nodes, args, parents = [*inputs], [*inputs], []
     for i, x in enumerate(inputs):
-        if type(x) is not Value:
+        if type(x) is ndarray:  # the commonest of the cases below
+            x = nodes[i] = as_value(x)
+        elif type(x) is not Value:
             if type(x) in admission.PLAIN or not admission.is_data(x, op, i):
                 continue  # a plain number, or a setting such as an axis
             if isinstance(x, Tensor) and not isinstance(x, Node):  # a stack of cases, say
@@ -35,7 +39,7 @@ def record(op: Op, inputs: Sequence[Any]) -> Any:
         if op in admission.ARITHMETIC and y.ndim == 2 and len(y) == y.shape[1]:
             admission.warn_if_column_meets_row(op, nodes, args)
     if recording.get():
-        return new(Value if parents else Constant, y, op, (*nodes, *args), parents)
+        return blank(Value if parents else Constant).holding(y, op, (*nodes, *args), parents)
     if keeps_every_call():
         return new(Constant, y, op, (*nodes, *args))
     return new(Unrecorded if parents else Constant, y)
@@ -45,32 +49,29 @@ def new(
     kind: type[Value], numbers: Any, op: Op | None = None, operands: Any = (), parents: Any = ()
 ) -> Value:
     """A node of that class around read-only numbers, with no conversion and no copy."""
-    node = object.__new__(kind)
-    Node.__init__(node, numbers, op, operands, parents)
-    return node
+    return blank(kind).holding(numbers, op, operands, parents)
 
 
 def as_value(x: Any) -> Value:
     """x as a node. An array is copied, since its owner may change it before the backward pass."""
-    if isinstance(x, Value):
-        return x
     if type(x) is not ndarray or x.base is not None or x.dtype.hasobject:
+        if isinstance(x, Value):
+            return x
         if holds_tensors(x):
             return shapes.stack(0, *map(as_value, x)) if iterable(x) else x.item()
         if arrays.is_transpose(x):
             return record(shapes.transpose, (x.base, (1, 0)))
-    return arrays.snapshot(x, new, Constant)
+    return arrays.snapshot(x, Constant)
 
 
 def _operator(op: Op) -> Callable[[Value, Any], Value]:
     """`record`, but quicker for two scalars, of which a network may add and multiply thousands."""
-    allocate, is_recording = object.__new__, recording.get
 
     def operator(a: Value, b: Any) -> Any:
         if type(a) is Value is type(b):
             x, y = a.numbers, b.numbers
-            if type(x) is FLOAT is type(y) and is_recording():
-                node = allocate(Value)
+            if type(x) is FLOAT is type(y) and recording.get():
+                node = blank(Value)
                 node.numbers = QUIET.copy().run(op.forward, x, y)
                 node.op, node.operands, node.parents = op, (a, b, x, y), TWO_SCALARS
                 node.serial, node._grad, node._label = tick(), None, ""
@@ -97,7 +98,7 @@ class Value(Node, ArrayMethods):
     __slots__ = ()
 
     def __init__(self, data: Any, *, label: str = "") -> None:
-        super().__init__(*admission.starting_point(data))
+        self.holding(*admission.starting_point(data))
         self.label = label
 
     def backward(self, seed: Any = None) -> None:

@@ -33,15 +33,19 @@ ANSWERS = {  # the right one first
 }
 
 
-def main():
+def answer_sheets():
     rng = np.random.default_rng(0)
-    sheets = {
+    return {
         f"s{i}": {
             key: f"{rng.choice(texts, p=[0.6, 0.1, 0.1, 0.1, 0.1])}  # student {i}"
             for key, texts in ANSWERS.items()
         }
         for i in range(STUDENTS)
     }
+
+
+def main():
+    sheets = answer_sheets()
     start, used = time.perf_counter(), time.process_time()
     marks = tg.mark(network, sheets)
     print(dict(Counter(row["verdict"] for row in marks.rows)))

@@ -5,6 +5,7 @@ python benchmarks/run.py [SECTION ...]
 """
 
 import argparse
+import gc
 import timeit
 
 import convolution
@@ -78,11 +79,22 @@ def convolutions():
         row(title, *(seconds * 1e3 for seconds in times.values()))
 
 
+def marking():
+    from marking import ANSWERS, answer_sheets, network
+
+    from tinygrad_edu import mark
+
+    sheets = answer_sheets()
+    heading("Marking a two-layer network's gradients", "Work", "Seconds")
+    seconds = timeit.timeit(lambda: mark(network, sheets), gc.enable, number=1)
+    row(f"{len(sheets)} students, {len(ANSWERS)} typed answers each", seconds)
+
+
 def growth():
     from growth import FEATURES
 
     def seconds(call):  # a slow call is made once, since SymPy would remember the answer
-        first = timeit.timeit(call, "import gc; gc.enable()", number=1)
+        first = timeit.timeit(call, gc.enable, number=1)
         return min(first, turn(call)) if first < 0.02 else first
 
     heading("Each feature at two sizes", "Call", "n", "ms", "ms at 10n", "Growth")
@@ -92,7 +104,7 @@ def growth():
         row(title, f"{n:,}", usual * 1e3, large * 1e3, f"{large / usual:.1f}×")
 
 
-SECTIONS = {f.__name__: f for f in (scalar, gradients, derivatives, convolutions, growth)}
+SECTIONS = {f.__name__: f for f in (scalar, gradients, derivatives, convolutions, marking, growth)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])

@@ -198,6 +198,11 @@ def test_no_answer_spoils_another(capfd):
     assert "&lt;b&gt;typed" in marks._repr_html_()
 
 
+def test_text_has_the_time_limit_too():
+    (row,) = tg.mark(logistic, {"s": {"w": RIGHT}}, seconds=1e-7).rows
+    assert row["verdict"] == "fail" and "time limit" in row["reason"]
+
+
 def test_a_class_on_a_graph_and_with_tuples():
     sheets = {
         1: {("W", "b"): lambda g, x: (x.T @ g, g.sum(0))},

@@ -48,13 +48,13 @@ def mark(
     order: int = 1,
     upstream: str | None = None,
     assume: Assume = None,
-    questions: Iterable[Any] | None = None,
+    questions: Iterable[Value | str] | None = None,
 ) -> Marks:
     """Mark each student's claims as `check` would, with a verdict and a reason for every answer.
 
     The questions are all that anybody answered, unless you list them. An answer that is missing,
-    cannot be read or raises an error fails. A function runs in another process, for at most
-    `seconds` over all its calls. That is no sandbox: it can do whatever you can.
+    cannot be read or raises an error fails. So does one that takes more than `seconds` over all
+    its calls. A function runs in another process, which is no sandbox: it can do whatever you can.
 
     >>> w = Value(3.0, label="w")
     >>> mark(w**2, {"s1": {"w": "2*w"}, "s2": {"w": "w"}, "s3": {}})
@@ -98,7 +98,7 @@ class _Marker:
         self.source, self.elsewhere = source, elsewhere
         self.seen: dict[Hashable, Outcome] = {}
 
-    def keys(self, key: Any, strays: bool = False) -> list[Key]:
+    def keys(self, key: object, strays: bool = False) -> list[Key]:
         """The questions that a key names. With `strays`, names that are no question are kept."""
         found = []
         for part in key if isinstance(key, tuple) else [key]:

@@ -15,7 +15,7 @@ from ..notation import summary
 from .answers import Claim, claims_in
 from .diagnosis import diagnose
 from .doubts import Doubts, conditions
-from .report import Finding, Report, entry_of, listing
+from .report import Finding, Report, Verdict, entry_of, listing
 from .shrinking import shrunk
 from .trials import FromExercise, FromGraph, Question, Source, Trial, label_of
 
@@ -142,20 +142,16 @@ def judge(claim: Claim, brief: bool = False) -> Finding:
         excuse = doubts.excuse()
         mistake, *asides = [""] if excuse else diagnose(claim, trial)
         first = f"inconclusive: {excuse}" if excuse else "wrong" + f": {mistake}" * bool(mistake)
-        verdict: Any = "inconclusive" if excuse else "fail"
+        verdict: Verdict = "inconclusive" if excuse else "fail"
         finding = Finding(claim.title, verdict, [first, *asides], mistake=mistake)
         if brief and (mistake or excuse):
             return finding
         finding = _with_counterexample(finding, claim, shrunk(claim, trial))
         return replace(finding, lines=finding.lines + doubts.remarks())
     doubt, limits = doubts.reservations()
-    lacking = (
-        {name: None for x in claim.source.trials() for name in claim.lacks(x)}
-        if not isinstance(claim.source, FromGraph)
-        else {}
-    )
-    if lacking:
-        doubt = f"{listing(lacking)} is not computed on every branch: write the claim without it"
+    trials = [] if claim.source.is_graph else claim.source.trials()
+    if lacking := {x: None for trial in trials for x in claim.lacks(trial)}:
+        doubt = f"{listing(lacking)} is not computed on every branch or at every size: do without"
     if not doubt and agreed < min(ENOUGH, claim.source.wanted // 2):
         E = claim.source.name
         doubt = (
@@ -198,7 +194,7 @@ def _shown(claim: Claim, trial: Trial) -> dict[str, Any]:
     """An exercise's sizes, the numbers that were drawn, then others that the claim was given."""
     names = {key: label_of(key) for key in trial.point.numbers}
     names |= {key: name for name, key in claim.answer.values.items()}
-    shown: dict[str, Any] = {} if isinstance(claim.source, FromGraph) else dict(trial.point.sizes)
+    shown: dict[str, Any] = {} if claim.source.is_graph else dict(trial.point.sizes)
     uses: Counter[str] = Counter()
     for key in sorted(names, key=lambda key: names[key] == "unlabelled"):
         uses[name := names[key]] += 1

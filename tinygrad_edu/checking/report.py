@@ -75,12 +75,12 @@ class Report:
         return f"<pre>{html.escape(self._text())}</pre>"
 
 
-def listing(items: Iterable[Any], most: int = 8) -> str:
+def listing(items: Iterable[object], most: int = 8) -> str:
     words = [str(item) for item in items]
     return ", ".join(words[:most]) + (f" and {len(words) - most} more" if words[most:] else "")
 
 
-def entry_of(position: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
+def entry_of(position: int | np.integer, shape: tuple[int, ...]) -> tuple[int, ...]:
     """The index of the entry at a position in the flattened array."""
     return tuple(map(int, np.unravel_index(position, shape)))
 

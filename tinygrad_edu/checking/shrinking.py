@@ -12,6 +12,13 @@ from .trials import LARGE, Point, Trial, fitted
 MOST_INPUTS = 16  # whose numbers are simplified one by one
 
 
+def _is_smooth(claim: Claim, trial: Trial) -> bool:
+    """On a tie or a kink the true gradient is only a convention, which would prove nothing."""
+    truth = claim.truth(trial)
+    near = (claim.truth(x) for x in claim.source.nearby(trial) if x)
+    return all(x.shape == truth.shape and np.allclose(x, truth, 0.01, 1e-3) for x in near)
+
+
 def shrunk(claim: Claim, trial: Trial) -> Trial:
     source, had_numbers = claim.source, claim.compare(trial)[0] is not None
 
@@ -25,6 +32,7 @@ def shrunk(claim: Claim, trial: Trial) -> Trial:
             if (
                 found
                 and claim.is_wrong(found)
+                and _is_smooth(claim, found)
                 and (claim.compare(found)[0] is not None) == had_numbers
             ):
                 return found

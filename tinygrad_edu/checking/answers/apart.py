@@ -10,7 +10,6 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +17,7 @@ import cloudpickle
 import numpy as np
 
 from ...ops import Function
+from .typed import Typed
 
 TOO_SLOW = "it ran past the time limit of {:g} s: an endless loop?"
 
@@ -34,18 +34,20 @@ class Elsewhere:
         self.process: subprocess.Popen[bytes] | None = None
 
     def stand_in(self, function: Function) -> Function:
-        """A function that runs this one over there, for `seconds` in all."""
+        """A function that runs this one for `seconds` in all: over there, unless it is text."""
         left, loaded_in = self.seconds, None
 
-        def call(*args: Any, **kwargs: Any) -> Any:
+        def call(*args: object, **kwargs: object) -> object:
             nonlocal left, loaded_in
             if left <= 0:
                 raise Stopped(TOO_SLOW.format(self.seconds))
-            process = self._started()
-            message = None if loaded_in is process else _packed(function), args, kwargs
-            loaded_in, start = process, time.monotonic()
+            process = None if isinstance(function, Typed) else self._started()
+            start = time.monotonic()
             try:
-                raised, result = self._exchange(message, left)
+                if process is None:
+                    return function(*args, **kwargs)
+                packed, loaded_in = None if loaded_in is process else _packed(function), process
+                raised, result = self._exchange((packed, args, kwargs), left)
             finally:
                 left -= time.monotonic() - start
             if raised:
@@ -112,7 +114,7 @@ def serve() -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     for stream in (0, 1):
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-    function: Callable[..., Any] = print
+    function: Function = print
     reply = b""
     while True:
         pickle.dump(reply, replies)

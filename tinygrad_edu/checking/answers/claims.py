@@ -110,9 +110,8 @@ class Answer:
         self.compute: Callable[[Mapping[str, Any]], Any]
         if isinstance(given, str):
             taken = {*source.labels, source.question.upstream or ""}
-            self.compute = typed = Typed.read(
-                given, source.name, taken, [f"d{label_of(x)}" for x in keys]
-            )
+            typed = Typed.read(given, source.name, taken, [f"d{label_of(x)}" for x in keys])
+            self.compute = wrap(typed)
             for name in typed.names:
                 self._bind(name, (CONSTANTS | TYPES).get(name, inspect.Parameter.empty))
         elif hasattr(given, "lines") and hasattr(given, "text"):

@@ -10,7 +10,7 @@ import operator
 import re
 import unicodedata
 import warnings
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -217,7 +217,7 @@ class Typed:
         self._spend(_entries(items))
         return items if isinstance(node, ast.List) else tuple(items)
 
-    def _operate(self, op: Callable[..., Any], *args: Any) -> Any:
+    def _operate(self, op: Function, *args: Any) -> Any:
         if op is operator.add and all(isinstance(x, tuple) for x in args):  # two shapes
             self._spend(_entries(args))
             return op(*args)
@@ -266,7 +266,7 @@ class Typed:
         return result
 
 
-def _entries(x: Any) -> int:
+def _entries(x: object) -> int:
     return sum(map(_entries, x)) if isinstance(x, list | tuple) else getattr(x, "size", 1)
 
 

@@ -10,6 +10,7 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...ops import Function, Shape, Tensor, elementwise, reductions
 
@@ -82,13 +83,13 @@ def _shapes(args: Sequence[Any]) -> list[Shape]:
     return [x.shape for x in args if hasattr(x, "shape")]
 
 
-def _whole_numbers(x: Any) -> list[int]:
+def _whole_numbers(x: object) -> list[int]:
     if isinstance(x, list | tuple):
         return [n for item in x for n in _whole_numbers(item)]
     return [abs(int(x))] if isinstance(x, int | np.integer) else []
 
 
-def _largest(*args: Any) -> float:
+def _largest(*args: ArrayLike) -> float:
     return max(float(np.max(abs(1.0 * array(x)), initial=0)) for x in args)
 
 
@@ -96,13 +97,13 @@ def broadcast_size(*args: Any) -> float:
     return math.prod(np.broadcast_shapes(*_shapes(args)))
 
 
-def product_size(a: Any, b: Any, *_: Any) -> float:
+def product_size(a: ArrayLike, b: ArrayLike, *_: object) -> float:
     a, b = np.shape(a), np.shape(b)
     stack = math.prod(a[:-2]) if a[:-2] == b[:-2] else math.prod(a[:-2] + b[:-2])
     return stack * math.prod(a[-2:-1]) * math.prod(b[-1:] if b[1:] else ())
 
 
-def _einsum_size(spec: str, *operands: Any) -> float:
+def _einsum_size(spec: str, *operands: ArrayLike) -> float:
     words, arrow, out = str(spec).replace(" ", "").partition("->")
     lengths: dict[str, float] = {}
     for word, x in zip(words.split(","), operands):
@@ -118,23 +119,23 @@ def _einsum_size(spec: str, *operands: Any) -> float:
     return max(math.prod(lengths[c] for c in kept), math.prod(lengths.values()) / 100)
 
 
-def _padded_size(x: Any, widths: Any, *_: Any) -> float:
+def _padded_size(x: ArrayLike, widths: ArrayLike, *_: object) -> float:
     return math.prod(n + 2 * _largest(widths) for n in np.shape(x))
 
 
-def _square_size(*args: Any) -> float:
+def _square_size(*args: ArrayLike) -> float:
     return _largest(*args) ** 2
 
 
-def _shape_size(shape: Any, *_: Any) -> float:
+def _shape_size(shape: ArrayLike, *_: object) -> float:
     return np.prod(1.0 * array(shape))
 
 
-def _diagonal_size(x: Any, k: int = 0) -> float:
+def _diagonal_size(x: ArrayLike, k: int = 0) -> float:
     return np.size(x) if np.ndim(x) > 1 else (np.size(x) + abs(k)) ** 2
 
 
-def _counted_size(x: Any, *_: Any) -> float:
+def _counted_size(x: ArrayLike, *_: object) -> float:
     return _largest(x)
 
 
@@ -142,11 +143,11 @@ def _range_size(start: float, stop: float = 0, step: float = 1) -> float:
     return abs((stop - start) / step)
 
 
-def _repeated_size(x: Any, times: Any, *_: Any) -> float:
+def _repeated_size(x: ArrayLike, times: ArrayLike, *_: object) -> float:
     return np.size(x) * _largest(times)
 
 
-def _all_pairs(*args: Any) -> float:
+def _all_pairs(*args: ArrayLike) -> float:
     return math.prod(np.size(x) for x in args[:2])
 
 

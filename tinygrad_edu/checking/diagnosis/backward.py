@@ -30,10 +30,13 @@ from ..trials import Key, Trial, replay
 from .fitting import Guess
 from .wording import family, place
 
+Shares = dict[int, Any]  # by the position of the input
 # What is done at one node: given the trial, the node, its gradient and everyone's, its shares.
-Change = Callable[[Trial, Node, Array, Gradients], dict[int, Any]]
+Change = Callable[[Trial, Node, Array, Gradients], Shares]
 Site = tuple[str, Node, Change]
-Slope = Callable[[Node, Node, Array], Any]  # from a stage's input, output and incoming gradient
+Slope = Callable[
+    [Node, Node, Array], Array | float
+]  # from a stage's input, output and incoming gradient
 
 # The slopes that students know by heart, as functions of a stage's output.
 BY_HEART: dict[str, Slope] = {
@@ -78,7 +81,7 @@ class Backward:
         here = {self._twin(trial, x): change for x, change in changes.items()}
         start = trial.named[self.key]
 
-        def step(node: Node, g: Array, grads: Gradients) -> dict[int, Any]:
+        def step(node: Node, g: Array, grads: Gradients) -> Shares:
             return here[node](trial, node, g, grads) if node in here else shares_of(node, g, grads)
 
         return backpropagate(between(trial.order, [start]), seed, step)[start]
@@ -161,7 +164,7 @@ class Backward:
     def _with_slope(self, z: Node, slope: Slope) -> Change:
         """y's gradient skips the steps between, and goes to z with this slope."""
 
-        def change(trial: Trial, y: Node, g: Array, grads: Gradients) -> dict[int, Any]:
+        def change(trial: Trial, y: Node, g: Array, grads: Gradients) -> Shares:
             here = self._twin(trial, z)
             grads[here] = add(grads[here], g * slope(here, y, g))
             return shares_of(y, 0 * g, grads)
@@ -169,7 +172,7 @@ class Backward:
         return change
 
     def _times(self, y: Node, slope: Slope) -> Change:
-        def change(trial: Trial, x: Node, g: Array, grads: Gradients) -> dict[int, Any]:
+        def change(trial: Trial, x: Node, g: Array, grads: Gradients) -> Shares:
             grads[x] = g * slope(x, self._twin(trial, y), g)
             return shares_of(x, grads[x], grads)
 
@@ -255,12 +258,12 @@ def _passing(i: int) -> Change:
 
 def _by_rule_of(
     op: Op, settings: Mapping[int, object], trial: Trial, y: Node, g: Array, grads: Gradients
-) -> dict[int, Any]:
+) -> Shares:
     args = [settings.get(i, x) for i, x in enumerate(y.args)]
     return {0: run_rules(op, [0], g, y.numbers, *args[: 1 if op.elementwise else None])[0]}
 
 
-def _overwriting(trial: Trial, y: Node, g: Array, grads: Gradients) -> dict[int, Any]:
+def _overwriting(trial: Trial, y: Node, g: Array, grads: Gradients) -> Shares:
     share = np.zeros(y.args[0].shape)
     share[y.args[1:]] = g
     return {0: share}

@@ -7,7 +7,6 @@ functions are treated alike. A step is picked by its position, which is the same
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from itertools import combinations, product
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from ...data import frozen
 from ...engine import Constant, Node, Value, as_written, history, new, users
 from ...ops import Array, Op, elementwise, linalg, reductions, shapes
 from ..answers import Stopped
-from ..trials import Trial, forward
+from ..trials import Trial, forward, work_of
 from .fitting import Guess
 from .repairs import Getter, Repairs
 from .wording import place, written
@@ -23,7 +22,7 @@ from .wording import place, written
 Edit = Callable[..., Array]  # a step's result, from the trial and the step's arguments
 Axis = tuple[int, ...] | None
 SUMS = elementwise.add, elementwise.subtract
-MOST_STEPS = 400
+MOST_WORK = 100_000  # there are thousands of edits to try
 # Operations that get written for one another, in both directions.
 CONFUSED = [
     SUMS,
@@ -61,7 +60,11 @@ class Editing:
         except (Exception, SystemExit):  # it assigns into an array, say, or its shapes do not fit
             self.nodes = []
         self.position = {x: i for i, x in enumerate(self.nodes)}
-        visible = as_written(self.nodes[-1]) if 0 < len(self.nodes) < MOST_STEPS else []
+        visible = (
+            as_written(self.nodes[-1])
+            if 0 < work_of(x.shape for x in self.nodes) < MOST_WORK
+            else []
+        )
         self.steps = {y: y.op for y in visible if y.op}
 
     def _record(self, trial: Trial) -> list[Node]:
@@ -244,7 +247,7 @@ def _other_axes(y: Node, op: Op) -> list[Axis]:
     return [*dict.fromkeys([y.args[1], *every, None])]
 
 
-def _axes(axis: Any) -> str:
+def _axes(axis: Axis | int) -> str:
     if axis is None:
         return "every entry"
     return f"axis {np.ravel(axis)[0]}" if np.size(axis) == 1 else f"axes {axis}"

@@ -1,9 +1,11 @@
 """Measuring one slope by centred differences, and knowing how far to trust the measurement."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+
+from ...ops import Array
 
 # Three centred differences, unevenly spaced so that no period of f can hide between them. A cubic
 # is fitted through them. A smooth f lies on that cubic; what is left over is round-off or a kink.
@@ -22,7 +24,7 @@ class Estimate(NamedTuple):
     slope: float
     roughness: float  # how far f strays from the cubic, as a slope
     round_off: float  # how far rounding alone could move the slope
-    moved: Any  # which outputs changed at all
+    moved: Array  # which outputs changed at all
 
     @property
     def error(self) -> float:
@@ -33,13 +35,14 @@ class Estimate(NamedTuple):
         return abs(claimed - self.slope) <= self.error + slack + UNDERFLOW
 
 
-def estimate(changes: Callable[[float], Any], weights: Any, step: float) -> Estimate:
+def estimate(changes: Callable[[float], Array], weights: Array, step: float) -> Estimate:
     """The slope at 0 of `weights @ changes(t)`, where `changes(0)` is 0."""
     samples = np.array([changes(step * t) if t else 0 * weights for t in OFFSETS])
     heights = samples @ weights
     cubic = FIT @ heights
     roughness = np.abs(heights - POWERS @ cubic).max()
-    return Estimate(step, float(cubic[1] / step), float(roughness / step), 0, samples.any(axis=0))
+    moved = np.asarray(samples.any(axis=0))
+    return Estimate(step, float(cubic[1] / step), float(roughness / step), 0, moved)
 
 
 def steps_for(scale: float) -> list[float]:

@@ -1,13 +1,12 @@
 """`gradcheck`: a gradient, held to centred differences."""
 
 import operator
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from ...engine import Value, complaints, leaving, recording, setting
+from ...ops import Array, Function
 from ..report import SEVERITY, Finding, Report, Verdict, entry_of, factor_in_words, listing
 from .differences import SHARP, Estimate, estimate, has_kink, refutation, steps_for
 from .subject import ONE_AT_A_TIME, Subject, bind, uneven
@@ -21,9 +20,9 @@ ROUND_OFF = "the slope is lost in f's round-off"
 
 
 def gradcheck(
-    f: Callable[..., Any],
-    *inputs: Any,
-    grad: Callable[..., Any] | None = None,
+    f: Function,
+    *inputs: object,
+    grad: Function | None = None,
     order: int = 1,
 ) -> Report:
     """Compare the gradient of `f(*inputs)` with centred differences, in float64.
@@ -81,7 +80,7 @@ def gradcheck(
 
 
 def _examine(
-    subject: Subject, grad: Any, rng: np.random.Generator, may_be_constant: bool
+    subject: Subject, grad: Function | None, rng: np.random.Generator, may_be_constant: bool
 ) -> list[Finding]:
     names = subject.inputs.names
 
@@ -134,7 +133,7 @@ class Probe:
     """The check of one input."""
 
     def __init__(
-        self, subject: Subject, leaf: Value, claimed: Any, steepest: float, unused: bool
+        self, subject: Subject, leaf: Value, claimed: Array, steepest: float, unused: bool
     ) -> None:
         self.subject, self.leaf, self.steepest, self.unused = subject, leaf, steepest, unused
         self.shape, self.claimed = np.shape(claimed), np.ravel(claimed)
@@ -215,7 +214,7 @@ class Probe:
         results = [self.entry(int(abs(self.claimed).argmax()))]
         scale = self.scales.mean()
         for _ in range(3):
-            direction = uneven(rng, self.x.size) * self.scales / scale
+            direction = uneven(rng, self.x.shape) * self.scales / scale
             result = self.judge(direction, steps_for(scale))
             if result.reason == NOT_FINITE:
                 direction *= np.where(self.x, abs(self.x) / self.scales, 1)
@@ -226,7 +225,7 @@ class Probe:
             results.append(result)
         return results
 
-    def locate(self, direction: Any, result: Result) -> int:
+    def locate(self, direction: Array, result: Result) -> int:
         """Halve the direction again and again, keeping the half that holds more of the trouble."""
 
         def trouble(low: int, high: int) -> float:
@@ -248,13 +247,13 @@ class Probe:
                 low, whole = middle, right
         return low
 
-    def measure(self, direction: Any, step: float) -> Estimate:
+    def measure(self, direction: Array, step: float) -> Estimate:
         subject, direction = self.subject, direction.reshape(self.leaf.shape)
         found = estimate(lambda t: subject.changes(self.leaf, t * direction), subject.weights, step)
         moved_input = EPS * abs(self.x * self.claimed)[direction.ravel() != 0].sum()
         return found._replace(round_off=4 * (subject.last_digit(found.moved) + moved_input) / step)
 
-    def judge(self, direction: Any, steps: list[float]) -> Result:
+    def judge(self, direction: Array, steps: list[float]) -> Result:
         claimed = float(self.claimed @ direction)
         size = float(abs(self.claimed).max())
         slack = (

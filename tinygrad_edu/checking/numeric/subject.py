@@ -27,11 +27,9 @@ from ...engine import (
     tick,
     youngest_first,
 )
-from ...ops import Op
+from ...ops import Array, Function, Op, Shape
 from ...trees import flatten, flatten_like, tree_map
 from ..report import listing
-
-Function = Callable[..., Any]
 
 REFUSALS = (IndexError, TypeError, ValueError, ArithmeticError)  # how f may object to its numbers
 ONE_AT_A_TIME = "write gradcheck(lambda *p: f(*p)[0], ..., grad=lambda *p: f(*p)[1])"
@@ -62,7 +60,7 @@ def _paths(name: str, tree: Any) -> list[str]:
     return [path for key, x in items for path in _paths(f"{name}[{key!r}]", x)]
 
 
-def uneven(rng: np.random.Generator, shape: Any) -> Any:
+def uneven(rng: np.random.Generator, shape: Shape) -> Array:
     """Random numbers of either sign, none of them so small as to hide what it multiplies."""
     return rng.uniform(0.5, 1.5, shape) * rng.choice([-1, 1], shape)
 
@@ -70,7 +68,7 @@ def uneven(rng: np.random.Generator, shape: Any) -> Any:
 class Inputs:
     """Every array in f's arguments, as a leaf that can be moved."""
 
-    def __init__(self, given: tuple[Any, ...], names: list[str]) -> None:
+    def __init__(self, given: tuple[object, ...], names: list[str]) -> None:
         self.given, self.argument_names = given, names
         self.tree = tree_map(self._leaves_of, given)  # nested as the gradients are
         self.names: dict[Value, str] = {}  # a Value that is given twice is checked once
@@ -91,7 +89,7 @@ class Inputs:
             return list(x.parameters())
         return x if isinstance(x, Value) else Value(x)
 
-    def arguments(self, plain: bool, instead: Mapping[Value, Any] = {}) -> Any:
+    def arguments(self, plain: bool, instead: Mapping[Value, Array] = {}) -> Any:
         """What to call f with. With `plain`, what was given as numbers goes as fresh arrays."""
         mine = iter(flatten_like(self.given, self.tree))
 
@@ -106,7 +104,7 @@ class Inputs:
         pairs = zip(flatten(self.given), flatten_like(self.given, self.tree))
         whole = {leaf: x for x, leaf in pairs if not lives(x) and as_array(x).dtype.kind in "biu"}
 
-        def works(instead: Mapping[Value, Any]) -> bool:
+        def works(instead: Mapping[Value, Array]) -> bool:
             try:
                 f(*self.arguments(plain, instead))
             except REFUSALS:
@@ -126,12 +124,12 @@ class Inputs:
             yield
 
 
-def lives(x: Any) -> bool:
+def lives(x: object) -> bool:
     """Whether x is a Value or a model: something that f can reach without being handed it."""
     return isinstance(x, Value) or hasattr(x, "parameters")
 
 
-def bind(f: Function, given: tuple[Any, ...], plain: bool) -> tuple[Inputs, Callable[[], Any]]:
+def bind(f: Function, given: tuple[object, ...], plain: bool) -> tuple[Inputs, Callable[[], Any]]:
     """The inputs, and a function of no arguments that runs f on whatever they hold just then."""
     if not callable(f):
         raise TypeError(
@@ -187,11 +185,11 @@ class Subject:
             )
         self.float32_gradient = False  # a hand-written one may be, and is then less exact
 
-    def _place(self, leaf: Value | None, shift: Any) -> None:
+    def _place(self, leaf: Value | None, shift: Array | float) -> None:
         for x, data in self.point.items():
             move(x, data + shift if x is leaf else data)
 
-    def changes(self, leaf: Value | None = None, shift: Any = 0) -> Any:
+    def changes(self, leaf: Value | None = None, shift: Array | float = 0) -> Array:
         """How the outputs change when one leaf is shifted."""
         self._place(leaf, shift)
         numbers = _joined(*flatten(self.run()))
@@ -218,12 +216,12 @@ class Subject:
         shapes = [np.shape(y) for y in flatten(self.result)]
         return shapes == [(), *(leaf.shape for leaf in self.inputs.leaves)]
 
-    def reverse_mode(self) -> list[Any]:
+    def reverse_mode(self) -> list[Array]:
         """Each leaf's gradient, by the engine."""
         grads = differentiate(self.order, self.weights, self.inputs.leaves)
         return [grads.get(leaf, np.zeros(leaf.shape)) for leaf in self.inputs.leaves]
 
-    def by_hand(self, grad: Function) -> list[Any]:
+    def by_hand(self, grad: Function) -> list[Array]:
         """Each leaf's gradient, by the user's own function."""
         self.changes()  # back to the point; a hand-written layer may remember its last input
         arguments, scale = tree_map(_as_numbers, self.inputs.arguments(plain=True)), self.weights[0]
@@ -249,7 +247,7 @@ class Subject:
         self.float32_gradient = any(g.dtype == np.float32 for g in grads.values())
         return [scale * grads[leaf].astype(float) for leaf in self.inputs.leaves]
 
-    def _by_leaf(self, result: Any) -> dict[Value, Any]:
+    def _by_leaf(self, result: Any) -> dict[Value, Array]:
         """What a hand-written gradient returned, matched to the inputs."""
         tree = self.inputs.tree
         if len(tree) == 1:  # its gradient may come bare, or as a tuple of one
@@ -269,7 +267,7 @@ class Subject:
             raise ValueError(f"grad must nest its gradients as the inputs are: {error}") from None
         return dict(zip(flatten(tree), (as_array(raw(g)) for g in found)))
 
-    def round_off(self, moved: Any) -> float:
+    def round_off(self, moved: Array) -> float:
         """How far rounding could move the weighted sum of the chosen outputs.
 
         Each node is rounded in its last digit, and its gradient says what that does to the sum.
@@ -282,11 +280,11 @@ class Subject:
         sizes.append(self.last_digit(moved))
         return float(np.linalg.norm([size for size in sizes if np.isfinite(size)]))
 
-    def last_digit(self, moved: Any) -> float:
+    def last_digit(self, moved: Array) -> float:
         """The part of `round_off` that comes from rounding the outputs themselves."""
         return float(self.eps * abs(self.weights * self.numbers)[moved].sum())
 
-    def switches(self, leaf: Value, shift: Any) -> bool:
+    def switches(self, leaf: Value, shift: Array) -> bool:
         """Whether a max, a relu or their like changes its choice within this shift either way."""
         choices = []
         for sign in (-1, 0, 1):
@@ -322,7 +320,7 @@ class Subject:
         return gradients(_in_a_row(self.run()), self.inputs.leaves, weights)
 
 
-def _as_numbers(x: Any) -> Any:
+def _as_numbers(x: object) -> object:
     return raw(x).copy() if isinstance(x, Value) else x
 
 
@@ -331,15 +329,15 @@ def _chosen(call: Call) -> list[bytes]:
     return [np.asarray(slope != 0).tobytes() for slope in slopes]
 
 
-def _joined(*outputs: Any) -> Any:
+def _joined(*outputs: Array) -> Array:
     return np.concatenate([np.ravel(as_array(raw(y))) for y in outputs], dtype=float)
 
 
-def _part(start: int, end: int, i: int, g: Any, y: Any, *outputs: Any) -> Any:
+def _part(start: int, end: int, i: int, g: Array, y: Array, *outputs: Array) -> Array:
     return g[start:end].reshape(outputs[i].shape)
 
 
-def _in_a_row(result: Any) -> Value:
+def _in_a_row(result: object) -> Value:
     """All the outputs as one vector. Not by `ravel`: its rule may be the one that is wrong."""
     if result is None:
         raise TypeError("the function returned None: return what is to be differentiated")

@@ -8,7 +8,7 @@ from .graphs import FromGraph
 from .inputs import fitted, suspected
 from .kinks import Side, sides
 from .source import LARGE, FromExercise, Source, is_variable
-from .trial import REFUSALS, Key, Point, Question, Trial, forward, label_of, replay
+from .trial import REFUSALS, Key, Point, Question, Trial, forward, label_of, replay, work_of
 
 __all__ = [
     "LARGE",
@@ -28,4 +28,5 @@ __all__ = [
     "replay",
     "sides",
     "suspected",
+    "work_of",
 ]  # fmt: skip

@@ -6,10 +6,11 @@ study.py: a private copy of one graph, joined up again. sizes.py: which axes are
 
 from .exercise import Exercise, Run, exercise
 from .facts import Declared, parse
+from .fitting import Family, as_product, as_whole
 from .sizes import Axis, Sizes, pattern, wiring
 from .study import Assume, Study
 
 __all__ = [
-    "Assume", "Axis", "Declared", "Exercise", "Run", "Sizes", "Study", "exercise", "parse",
-    "pattern", "wiring",
+    "Assume", "Axis", "Declared", "Exercise", "Family", "Run", "Sizes", "Study", "as_product",
+    "as_whole", "exercise", "parse", "pattern", "wiring",
 ]  # fmt: skip

@@ -69,6 +69,11 @@ def wiring(call: Call) -> Wiring:
     if op is shapes.scatter:
         words, picked, built_in = _indexed(shape, call.inputs[2:], first, 2)
         return Wiring(words | {0: picked}, words[0], built_in)
+    if op is shapes.windows:
+        return _windowed(len(first), call.args[2])
+    if op is shapes.overlap_add:
+        words, cut, built_in = _windowed(len(shape), call.args[2])
+        return Wiring({0: cut}, words[0], built_in)
     if op.variadic:
         axis, joined = call.args[0], op is shapes.concatenate
         words = {i: (*out[:axis], *[("part", i)] * joined, *out[axis + 1 :]) for i in arrays}
@@ -87,6 +92,8 @@ def wiring(call: Call) -> Wiring:
         return Wiring({0: out[:-1]}, out)
     if op is reductions.cross_entropy:
         return Wiring({0: (*out, "k"), 1: out}, out)
+    if op is linalg.pinv:
+        return Wiring({0: (*out[:-2], *out[:-3:-1])}, out)
     if op.stacks:  # of square matrices
         square = (*range(len(first) - 2), "k", "k")
         return Wiring({0: square}, square[: len(shape)])
@@ -107,6 +114,13 @@ def _reshaped(before: Shape, after: Shape) -> Wiring:
 
     old, new = word(before), word(after)
     return Wiring({0: old}, new, frozenset({*old} ^ {*new}) - {None})
+
+
+def _windowed(ndim: int, axes: Sequence[int]) -> Wiring:
+    """An axis that is cut gives two: where a window starts, and the place within it."""
+    starts = [("start", k) if k in axes else k for k in range(ndim)]
+    out = (*starts, *(("within", k) for k in range(len(axes))))
+    return Wiring({0: tuple(range(ndim))}, out, frozenset({*range(ndim)} ^ {*out}))
 
 
 def _indexed(whole: Shape, key: Sequence[Any], picked: Shape, start: int) -> Wiring:

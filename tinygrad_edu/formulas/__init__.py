@@ -1,7 +1,12 @@
-"""Formulas, got by reading the graph of a gradient aloud. Nothing here knows any derivative."""
+"""Formulas, got by reading the graph of a gradient aloud. Nothing here knows any derivative.
 
-from .derivation import derive
-from .explanation import explain
-from .formula import Formula
+passes.py builds that graph. reading.py and wholes.py turn it into index notation (terms.py,
+sums.py), search.py and regrouping.py shorten that, and layout.py and indexed.py write it out.
+"""
 
-__all__ = ["Formula", "derive", "explain"]
+from .answer import derive
+from .explanation import Explanation, explain
+from .formula import Formula, Formulas
+from .steps import Step, Steps
+
+__all__ = ["Explanation", "Formula", "Formulas", "Step", "Steps", "derive", "explain"]

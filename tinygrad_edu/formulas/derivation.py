@@ -1,123 +1,153 @@
-"""`derive`: build the gradient as a graph, and read it."""
+"""A question about a graph or an exercise: build its gradient as a graph, and read that."""
 
+import keyword
+from collections.abc import Sequence
 from typing import Any
 
-from ..engine import Node, Value, between, filled, history, new, require_values, youngest_first
+from ..engine import Node, Value, history, require_values
+from ..exercises import Assume, Exercise, Family, Run, Study
 from ..naming import Symbols
-from ..notation import ascii_only
-from ..ops.reductions import total
-from ..ops.shapes import index
-from .formula import ONE_LINE, Formula
-from .jacobians import matrix_of
-from .no_path import made_afterwards, why_zero
-from .reading import Reading
-from .slopes import is_entrywise, slopes, symbolically
-from .terms import Expr, size
+from ..notation import symbol
+from ..ops import elementwise
+from .no_path import made_afterwards
+from .passes import Backward, bounded_history, measured, spelt_out
+from .quantities import Quantities
+from .script import typeset
+from .terms import Whole, number
+from .working import Working
 
-MOST_NODES = 2000
+Key = Node | str
+Facts = dict[Node, list[Any]]  # for each node, words; or the axis along which it sums to 1
+Attempt = tuple[Facts, Working, list[Whole]]
+USEFUL = "positive", "binary", "signs", "symmetric", "invertible"
 
 
-def derive(output: Value, wrt: Value, order: int = 1) -> Formula:
-    """The derivative of `output` with respect to `wrt`, as a formula in the graph's labels.
+class Derivation:
+    """A question about a graph or an exercise, with the graph of its answer."""
 
-    `wrt` may be a leaf or an intermediate. An array `output` is differentiated entry by entry, or
-    from one vector to another as a Jacobian. `order=2` on a vector gives the Hessian. The graph may
-    have up to 2,000 nodes, of any size. A Python `if` is not in the graph, so the formula is that
-    of the branch taken; `np.where` keeps both.
+    def __init__(
+        self, source: Value | Exercise, wrt: Any, order: int, upstream: str | None, assume: Assume
+    ) -> None:
+        self.keys = list(wrt) if isinstance(wrt, list | tuple) else [wrt]
+        self.order, self.upstream = order, upstream
+        require_question(source, self.keys, order, upstream)
+        self.family = Family(source) if isinstance(source, Exercise) else None
+        given: Any = self.family.base if self.family else source
+        bounded_history(given.output if self.family else given)
+        self.study, self.by, self.backward, self.nodes = self._build(given, assume)
+        if upstream in {x.label for x in self.study.nodes} | {*getattr(source, "sizes", ())}:
+            raise ValueError(f"{upstream} is a name in the graph already: choose another upstream")
+        self.spelt_out = spelt_out(self.nodes)
+        grads = [pair for grads in self.backward.passes for pair in grads.items()]
+        self.sizes = measured(self.nodes, grads, self.spelt_out, self.backward.seeds)
+        for node, declared in self.study.facts.items():
+            if declared.facts & {"symmetric", "invertible"}:
+                self.sizes.tie(*self.sizes.of(node)[-2:])
 
-    >>> import numpy as np, tinygrad_edu as tg
-    >>> z = tg.Value(0.3)
-    >>> y = 1 / (1 + np.exp(-z))
-    >>> tg.label(y=y, z=z)
-    >>> print(tg.derive(y, z))
-    dy/dz = y*(1 - y)
-    """
-    require_values(output, wrt)
+    def _build(
+        self, given: Value | Run, assume: Assume = None
+    ) -> tuple[Study, list[Node], Backward, list[Node]]:
+        study = Study(given, assume)
+        by = [study.find(key) for key in self.keys]
+        require_values(study.root, *by)
+        for x, key in zip(by, self.keys):
+            if x not in set(study.nodes) and (advice := made_afterwards(given, key)):  # type: ignore[arg-type]
+                raise ValueError(advice)
+        backward = Backward(study.root, by, self.order, bool(self.upstream))
+        ends = [x for x in (*backward.results, backward.upstream) if x is not None]
+        return study, by, backward, history(*study.nodes, *by, *ends)
+
+    def facts(self) -> Facts:
+        """What is known of the inputs, in the terms that the algebra uses."""
+        found: Facts = {x: [axis] for x, axis in self.study.targets.items()}
+        signed = any(x.op is elementwise.absolute for x in self.nodes)
+        for node, declared in self.study.facts.items():
+            words = declared.facts - (set() if signed else {"positive"})  # of no other use
+            found[node] = [node.ndim - 1] * ("simplex" in words) + [x for x in USEFUL if x in words]
+        return {node: facts for node, facts in found.items() if facts}
+
+    def read(self, facts: Facts, lines: str, plainly: bool = False) -> Working:
+        study, seed = self.study, self.backward.upstream
+        quantities = Quantities(
+            self.nodes, self.sizes, self.family, lambda run: self._build(run)[3]
+        )
+        named = (
+            {x for x in study.nodes if x.label}
+            | {*self.by}
+            | ({seed} if seed is not None else set())
+        )
+        working = Working(quantities, named, facts, self.spelt_out)
+        working.search.enabled = not plainly
+        working.layout.diagonals = any(len(y) < 3000 for _, y in self.backward.seeds)
+        with working.open():
+            working.forward(history(*study.nodes, *self.by), study.root)
+            working.backward(self.nodes, self.backward.passes, lines)
+        return working
+
+    def attempt(
+        self, facts: Facts, plainly: bool = False
+    ) -> tuple[float, Facts, Working, list[Whole]]:
+        first_order = self.order == 1 and not self.backward.seeds and not self.backward.entrywise
+        working = self.read(facts, "errors" * first_order, plainly)
+        with working.open():
+            results = [
+                Whole(number(0), ()) if x is None else working.result(x)
+                for x in self.backward.results
+            ]
+            results = working.settle(results, set(self.by))
+            return working.ink([x.entry for x in results]), facts, working, results
+
+    def simplest(self) -> Attempt:
+        """The results, resting on no fact that does not make them shorter."""
+        known = [(node, fact) for node, facts in self.facts().items() for fact in facts]
+
+        def using(pairs: list[tuple[Node, Any]]) -> tuple[float, Facts, Working, list[Whole]]:
+            return self.attempt({x: [f for y, f in pairs if y is x] for x, _ in pairs})
+
+        best = using(known)
+        tables = best[2].reader.tables
+        known = [(x, fact) for x, fact in known if x in tables and fact in tables[x].used]
+        best = (best[0], {x: [f for y, f in known if y is x] for x, _ in known}, *best[2:])
+        if known and (without := using([]))[0] <= best[0] + 0.01:
+            return without[1:]
+        for dropped in known if 1 < len(known) <= 6 else ():
+            fewer = [pair for pair in known if pair is not dropped]
+            if fewer and (found := using(fewer))[0] <= best[0] + 0.01:
+                known, best = fewer, found
+        return best[1:]
+
+    def symbols(self) -> Symbols:
+        seed = self.backward.upstream
+        if seed is None:
+            symbols = Symbols([*self.by, *self.study.nodes])
+            symbols.name(self.study.root, "f")
+            return symbols
+        seed.label = str(self.upstream)
+        return Symbols([*self.by, *self.study.nodes, seed])
+
+    def top(self, symbols: Symbols) -> tuple[str, str]:
+        """What is differentiated, as text and in LaTeX. Behind a layer, that is some loss."""
+        if self.upstream:
+            name = next((x for x in ("L", "E", "J") if x not in symbols.taken), "Loss")
+            return name, symbol(name)
+        return symbols.name(self.study.root), typeset(self.study.root, symbols)
+
+
+def require_question(source: object, keys: Sequence[object], order: int, upstream: object) -> None:
     if type(order) is not int or order < 1:
         raise ValueError(f"order is how many times to differentiate: 1, 2 and so on, not {order!r}")
-    if advice := made_afterwards(output, wrt):
-        raise ValueError(advice)
-    forward = bounded_history(output)
-    _refuse_changing_shapes(forward)
-    named = {node for node in forward if node.label} | {wrt}
-    with symbolically():
-        path = between(youngest_first(output), [wrt])
-        entrywise = bool(output.ndim) and all(x is wrt or is_entrywise(x) for x in path)
-        shape = output.shape if entrywise else output.shape + wrt.shape * order
-        # A matrix is found from its product with a vector, `probe`, in the last pass.
-        matrix = not entrywise and (bool(output.ndim) or (order > 1 and bool(wrt.ndim)))
-        if matrix and (
-            max(output.ndim, wrt.ndim) > 1 or len(shape) > 2 or (output.ndim and order > 1)
-        ):
-            raise _no_matrix_form(shape)
-        result, grads = output, {}
-        for n in range(order):
-            probe = new(Value, filled(result, 1).numbers)
-            seed = probe if matrix and n == order - 1 else filled(result, 1)
-            bounded_history(result, MOST_NODES * 4)
-            grads = slopes(between(youngest_first(result), [wrt]), wrt, seed, entrywise)
-            result = grads[wrt]
-
-        def read(name_errors: bool) -> tuple[Reading, Expr]:
-            reading = Reading(forward, named, Symbols([wrt, *forward]))
-            return reading, reading.gradient(grads, wrt, name_errors)
-
-        # Error terms get names only when one feeds another and the whole would be hard to read.
-        reading, expr = read(name_errors=order == 1 and not matrix)
-        errors = [term for term, _ in reading.errors]
-        if 0 < len(errors) <= 4 and not (len(errors) > 1 and errors[0].shape):
-            whole = read(name_errors=False)
-            if size(whole[1]) <= (ONE_LINE if len(errors) == 1 else ONE_LINE // 2):
-                reading, expr = whole
-        if matrix:
-            expr = _as_matrix(expr, reading, probe, shape, turn=order == 1)
-    if not entrywise and expr != 0:
-        expr = reading.algebra.full(expr, shape)
-    formula = Formula(reading, expr, shape, output, wrt, order)
-    if not path:
-        formula.legend["0"] = ascii_only(why_zero(output, wrt, forward))
-    return formula
-
-
-def bounded_history(output: Value, limit: int = MOST_NODES) -> list[Node]:
-    nodes = history(output, limit=limit)
-    if len(nodes) > limit:
-        raise ValueError(
-            f"this graph is too large for a formula (the limit is {limit:,} nodes): take one "
-            "case or one layer of it, write its loops as array operations, or ask for a lower order"
-        )
-    return nodes
-
-
-def _as_matrix(expr: Expr, reading: Reading, probe: Value, shape: Any, turn: bool) -> Expr:
-    try:
-        matrix = matrix_of(expr, reading.expr(probe), reading.algebra)
-    except NotImplementedError:
-        raise _no_matrix_form(shape) from None
-    if turn and len(shape) == 2:  # a backward pass multiplies by the Jacobian's transpose
-        return reading.algebra.transpose(matrix, shape[::-1], (1, 0))
-    return matrix
-
-
-def _no_matrix_form(shape: tuple[int, ...]) -> ValueError:
-    return ValueError(
-        f"this derivative has shape {shape} and no matrix form: derive one number, such as the "
-        "loss or y[0], or get the numbers from jacobian or hessian"
-    )
-
-
-def _refuse_changing_shapes(forward: list[Node]) -> None:
-    """How many entries x[mask] has depends on today's numbers, so a formula must not count them."""
-    picked: set[Node] = set()
-    for node in forward:
-        if call := node.call:
-            nodes = call.nodes
-            masks = [x for x in nodes[1:] if x.numbers.dtype == bool and (x.call or x.label)]
-            if not picked.isdisjoint(nodes) and not call.op.elementwise:
-                if call.op is not total or call.output.ndim:
-                    raise ValueError(
-                        f"a formula for {call.op.name} of x[mask] would fix how many entries the "
-                        "mask picks today: use np.where(mask, x, 0), and mask.sum() to count them"
-                    )
-            elif not picked.isdisjoint(nodes) or (call.op is index and masks):
-                picked.add(node)
+    if not keys:
+        raise ValueError("the list of what to differentiate by is empty: name at least one")
+    if isinstance(source, Exercise):
+        if not all(isinstance(key, str) for key in keys):
+            raise TypeError('an exercise makes its own Values, so name one: derive(f, "w")')
+    elif callable(source):
+        raise TypeError("a function needs its inputs declared first: decorate it with @exercise")
+    else:
+        require_values(source)
+    if upstream is not None:
+        good = isinstance(upstream, str) and upstream.isidentifier() and upstream.isascii()
+        if not good or keyword.iskeyword(str(upstream)) or upstream == "np" or order > 1:
+            raise ValueError(
+                'upstream names the incoming gradient, as in "dout", and goes with order 1'
+            )

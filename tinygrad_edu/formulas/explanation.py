@@ -1,10 +1,16 @@
 """`explain`: the chain rule, one step to a row."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
 
 from ..engine import (
     Node,
+    Order,
     Value,
     between,
     by_age,
@@ -13,13 +19,19 @@ from ..engine import (
     written_inputs,
     youngest_first,
 )
-from ..notation import Table, summary
-from .derivation import bounded_history
+from ..exercises import Assume, Exercise, Study
+from ..naming import find, outdated
+from ..notation import Table, beside, grid, is_small, summary
+from ..ops import Array
+from .derivation import Derivation, require_question
+from .handout import handout
 from .no_path import made_afterwards, why_zero
+from .passes import bounded_history
 from .steps import Step, Steps
 
 MOST_ROWS = 300
 HEADINGS = ("gradient", "incoming * local", "numbers", "contribution")
+UPSTREAM = 1.0, -1.0, 2.0, 0.5, -2.0, 3.0, -0.5  # all ones would hide what softmax's rule does
 
 
 @dataclass(repr=False)
@@ -29,6 +41,7 @@ class Explanation(Table):
     steps: list[Step]
     rows: list[tuple[str, str, str, str]]
     notes: list[str]
+    _question: Callable[[], Derivation]
     _has_header = True
 
     def _rows(self) -> list[list[str]]:
@@ -37,12 +50,20 @@ class Explanation(Table):
     def _notes(self) -> list[str]:
         return self.notes
 
+    @cached_property
+    def latex(self) -> str:
+        """The whole derivation in symbols, forward and then backward, without dollar signs."""
+        return handout(self._question())
 
-def explain(output: Value, wrt: Value) -> Explanation:
+
+def explain(
+    output: Value | Exercise, wrt: Any, *, upstream: str | None = None, assume: Assume = None
+) -> Explanation:
     """The backward pass from `output` to `wrt`, step by step, in symbols and numbers.
 
     The steps run from one labelled Value to the next. If there are no labels in between, each
-    operation is a step.
+    operation is a step. The arguments are those of `derive`, and an exercise's numbers are those
+    of its `.example(rng=0)`.
 
     >>> import tinygrad_edu as tg
     >>> w, x, t = tg.Value(0.5), tg.Value(2.0), tg.Value(3.0)
@@ -56,69 +77,77 @@ def explain(output: Value, wrt: Value) -> Explanation:
     dE/dw     dE/dy * x           -2 * 2    -4
     Chain: dE/dw = dy/dw * dE/dy
     """
-    require_values(output, wrt)
-    if not made_afterwards(output, wrt):
-        seed_for(output, None)  # refuses an array, and says what to do
-    forward = bounded_history(output)
-    path = between(youngest_first(output), [wrt])
-    if not path:
-        return Explanation([], [], [f"The gradient is 0: {why_zero(output, wrt, forward)}"])
+    keys = list(wrt) if isinstance(wrt, list | tuple) else [wrt]
+    require_question(output, keys, 1, upstream)
+    root = output.example(rng=0) if isinstance(output, Exercise) else output
+    forward = bounded_history(root)
+    by = [find(forward, key) for key in keys]
+    require_values(*by)
+    advice = {x: made_afterwards(root, x) for x in by}
+    if not upstream and not any(advice.values()):
+        seed_for(root, None)  # refuses an array, and says what to do
+    path = between(youngest_first(root), by)
+    notes = []
+    for x in (x for x in by if x not in path):
+        study = Study(root)
+        why = advice[x] or why_zero(study, study.find(x))
+        notes.append(f"The gradient{f' for {x.label}' * (len(by) > 1)} is 0: {why}")
+    steps, rows, more = _table(root, forward, path, by, upstream) if path else ([], [], [])
+    notes += more + outdated(forward)
+    return Explanation(steps, rows, notes, lambda: Derivation(output, wrt, 1, upstream, assume))
 
-    written = _as_written(output, forward)
-    by_label = any(node.label for node in path if node is not output and node is not wrt)
-    shown = {
-        node
-        for node in forward
-        if node.label or (not by_label and node in written and node in path)
-    }
+
+def _table(
+    root: Value, forward: list[Node], path: Order, by: list[Node], upstream: str | None
+) -> tuple[list[Step], list[tuple[str, str, str, str]], list[str]]:
+    written = _as_written(root, forward)
+    by_label = any(node.label for node in path if node not in {root, *by})
+    shown = {x for x in forward if x.label or (not by_label and x in written and x in path)}
     if len(shown & path.keys()) > MOST_ROWS:
         raise ValueError(
             f"that is over {MOST_ROWS} steps: label a few Values, to step between them"
         )
-    walk = Steps(output, shown | {wrt})
+    seed = np.resize(UPSTREAM, root.shape) if upstream else 1.0
+    walk = Steps(root, shown | (path.keys() & by), seed)
     on_path = [node for node in walk.order if node in path]
-    steps = [
-        s for node in on_path if node is not wrt for s in walk.leaving(node) if s.parent in path
-    ]
+    steps = [step for node in on_path for step in walk.leaving(node) if step.parent in path]
+    loss = walk.symbols.like("L") if upstream else walk.name(root)
 
-    def d(top: Node, bottom: Node) -> str:
-        return f"d{walk.name(top)}/d{walk.name(bottom)}"
+    def d(node: Node, top: Node | None = None) -> str:
+        return f"d{loss if top is None else walk.name(top)}/d{walk.name(node)}"
 
-    rows = [(d(output, output), "", "", "1")]
+    rows = [(d(root), upstream or "", "", grid(seed))]
     for node in on_path[1:]:
         arriving = [step for step in steps if step.parent is node]
         for step in arriving:
-            title = d(output, node) if len(arriving) == 1 else f"  via {walk.name(step.node)}"
-            rows.append((title, *_working(step, d(output, step.node), d(step.node, node), walk.g)))
+            title = d(node) if len(arriving) == 1 else f"  via {walk.name(step.node)}"
+            rows.append((title, *_working(step, d(step.node), d(node, step.node), walk.g)))
         if len(arriving) > 1:
-            addends = " + ".join(summary(step.contribution) for step in arriving).replace(
-                "+ -", "- "
-            )
-            rows.append(
-                (d(output, node), "the sum of those", addends, summary(walk.gradients[node]))
-            )
+            addends = [part for step in arriving for part in (" + ", _number(step.contribution))]
+            numbers = beside(*addends[1:]).replace("+ -", "- ")
+            rows.append((d(node), "the sum of those", numbers, grid(walk.gradients[node])))
 
     notes = []
-    if len(steps) == len(on_path) - 1 > 1 and all(s.local is not None for s in steps):
-        notes.append(
-            f"Chain: {d(output, wrt)} = {' * '.join(d(s.node, s.parent) for s in steps[::-1])}"
-        )
-    if unnamed := [node for node in walk.symbols.names if not node.label]:
-        notes.append(
-            "Names: " + "; ".join(_describe(node, walk) for node in sorted(unnamed, key=by_age))
-        )
-    return Explanation(steps, rows, notes)
+    chain = len(by) == 1 and not upstream and all(step.local is not None for step in steps)
+    if chain and len(steps) == len(on_path) - 1 > 1:
+        notes.append(f"Chain: {d(by[0])} = {' * '.join(d(s.parent, s.node) for s in steps[::-1])}")
+    if unnamed := sorted([node for node in walk.symbols.names if not node.label], key=by_age):
+        notes.append("Names: " + "; ".join(_describe(node, walk) for node in unnamed))
+    return steps, rows, notes
+
+
+def _number(x: Array) -> str:
+    return grid(x) if not np.ndim(x) or is_small(np.shape(x)) else f"({summary(x)})"
 
 
 def _working(step: Step, incoming: str, local: str, g: str) -> tuple[str, str, str]:
-    result = summary(step.contribution)
+    result = grid(step.contribution)
     if step.local is None:
         rule = re.sub(rf"\b{g}\b", lambda _: f"({incoming})", step.formula)
         return rule or f"{incoming} through {local}", "", result
-    symbols = f"{incoming} * {_tight(step.formula or local)}"
-    arriving = summary(step.incoming)
-    numbers = f"{_tight(arriving) if step.node.ndim else arriving} * {_tight(summary(step.local))}"
-    return symbols, numbers, result
+    second = _number(step.local)
+    numbers = beside(_number(step.incoming), " * ", f"({second})" if second[0] == "-" else second)
+    return f"{incoming} * {_tight(step.formula or local)}", numbers, result
 
 
 def _tight(text: str) -> str:

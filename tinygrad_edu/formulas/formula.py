@@ -1,27 +1,41 @@
-"""A finished formula: which parts get a line of their own, and the ways to show it."""
+"""A finished formula, and the ways to show it."""
 
-from collections import Counter
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from textwrap import wrap
 from typing import Any
 
 import numpy as np
 
 from ..engine import Node
-from .printing import Indexed, Latex, Text
-from .printing.latex import escape, symbol
-from .reading import Reading
-from .terms import Expr, Shape, Term, children, is_expr, size, split, terms_in
+from ..notation import ascii_only, escape, symbol
+from ..ops import Array, Shape
 
-ONE_LINE, WORTH_A_NAME = 60, 9  # in units of `terms.size`
-# NumPy has no word for these, so a line says what they are. LaTeX and indices just write them.
-GLOSSES = {"softmax": "softmax", "one_hot": "onehot"}
+Row = tuple[str, str]  # the two sides of an equation
 
 
+def with_rows(main: str, rows: Sequence[str]) -> str:
+    return "\n    ".join([f"{main}\n  where", *rows]) if rows else main
+
+
+def aligned(rows: Sequence[Row], gap: int = 0) -> str:
+    """Equations under one another, with some space after the first `gap` of them."""
+    if len(rows) == 1:
+        return " ".join(rows[0])
+    ends = [r" \\[2ex]" if k == gap else r" \\[1ex]" for k in range(1, len(rows))]
+    lines = [f"{a} &{b}{end}" for (a, b), end in zip(rows, [*ends, ""])]
+    return "\n".join([r"\begin{aligned}", *lines, r"\end{aligned}"])
+
+
+@dataclass(repr=False, eq=False)
 class Formula:
     """A derivative, written in the labels of its graph.
 
     `text` is the right-hand side: a NumPy expression over `np`, the names in `values`, and the
     names that `lines` defines, in order. `latex` is the whole equation, and `indexed` is the
-    right-hand side entry by entry. `legend` explains any name that is not a label as typed.
+    right-hand side entry by entry. `assumes` lists the conditions that it rests on, and `legend`
+    explains any name that is not a label as typed.
 
     >>> import tinygrad_edu as tg
     >>> X, t, w = np.array([[1.0, 2.0], [3.0, 4.0]]), np.array([1.0, 0.0]), tg.Value([0.0, 0.0])
@@ -35,144 +49,97 @@ class Formula:
     array([-1., -2.])
     """
 
-    def __init__(
-        self, reading: Reading, expr: Expr, shape: Shape, of: Node, by: Node, order: int
-    ) -> None:
-        symbols = reading.symbols
-        self._expr, self._shape, self._order, self._dtype = expr, shape, order, by.numbers.dtype
-        self._decimals = reading.algebra.decimals
-        self._of, self._by = symbols.name(of, "f"), symbols.name(by, "x")
-        self._names: dict[Any, str] = {}
-        self.values: dict[str, Any] = {}
-        self.legend = {symbols.name(node): symbols.legend(node) for node in (of, by)}
+    title: str  # such as "dE/dw"
+    wrt: str
+    order: int
+    upstream: str | None
+    text: str
+    lines: dict[str, str]
+    values: dict[str, Any]
+    nodes: dict[str, Node]  # the Value behind each name that stands for one
+    legend: dict[str, str]
+    shape: Shape
+    dtype: np.dtype[Any]
+    _indexed: Callable[[], list[Row]]  # these two are written only when asked for
+    _latex: Callable[[], list[Row]]
+    _typeset: set[str]  # the names whose labels are LaTeX already
+    assumes: list[str]
+    notes: list[str]  # where the graph is out of date
 
-        terms = terms_in(expr)
-        indices = set(terms_in(*(x for term in terms for x in _must_be_integers(term))))
-        for term in terms:
-            if term.head == "name":
-                node = reading.nodes[term]
-                name = self._names[term] = symbols.name(node)
-                x = reading.numbers.get(node, node.numbers)
-                # Integers could overflow in arithmetic that the graph did in floats.
-                self.values[name] = (
-                    x.astype(float) if x.dtype.kind in "iu" and term not in indices else x
-                )
-                self.legend[name] = symbols.legend(node)
-            elif term.head == "call" and term.op is not None:
-                self._name_operation(term, reading)
-        self.legend = {name: meaning for name, meaning in self.legend.items() if meaning}
-
-        for term, node in sorted(reading.errors, key=lambda error: error[1].serial):
-            if term in terms:
-                hint = f"delta_{symbols.name(node)}" if node.label else ""
-                self._names[term] = symbols.like(hint) if hint else symbols.numbered("delta")
-        self._defined = _worth_a_line(expr, terms)
-        for term in self._defined:
-            if term.head in GLOSSES and term.parts[0] in self._names:
-                self._names[term] = symbols.like(
-                    f"{GLOSSES[term.head]}_{self._names[term.parts[0]]}"
-                )
-            elif term.head != "error":
-                stem = {**GLOSSES, "sigmoid": "s"}.get(term.head)
-                self._names[term] = symbols.like(stem) if stem else symbols.numbered("u")
-
-        printer = Text(self._names, self._decimals)
-        self.text = printer.write(expr)
-        self.lines = {self._names[term]: printer.spell(term).text for term in self._defined}
-
-    def _name_operation(self, term: Term, reading: Reading) -> None:
-        """A user's operation that NumPy has no words for is called by its name."""
-        op: Any = term.op
-        if op not in self._names:
-            name = self._names[op] = reading.symbols.like(op.name)
-            self.values[name], self.legend[name] = op.forward, f"the operation {op.name!a}"
-        for i, part in enumerate(term.parts):
-            if not is_expr(part) and not isinstance(part, int | float | None):
-                name = self._names[term, i] = reading.symbols.numbered("c")
-                self.values[name], self.legend[name] = part, f"a setting of {op.name!a}"
-
-    def evaluate(self) -> Any:
+    def evaluate(self) -> Array:
         """Run the printed text on the numbers that the graph held."""
-        scope = {"np": np, "__builtins__": {}, **self.values}
+        scope = {"np": np, "math": math, "__builtins__": {"len": len}, **self.values}
         with np.errstate(all="ignore"):  # np.where computes both of its branches
             for name, text in self.lines.items():
                 scope[name] = eval(text, scope)
-            return np.full(self._shape, eval(self.text, scope), self._dtype)[()]
+            return np.full(self.shape, eval(self.text, scope), self.dtype)[()]
 
-    def __str__(self) -> str:
-        top, bottom = ("", "") if self._order == 1 else (self._order, f"^{self._order}")
+    def _rows(self) -> list[str]:
         rows = [f"{name} = {text}" for name, text in self.lines.items()]
         rows += [f"# {name}: {meaning}" for name, meaning in self.legend.items()]
-        return _with_rows(f"d{top}{self._of}/d{self._by}{bottom} = {self.text}", rows)
+        return rows + [
+            ascii_only(f"# {x}") for x in (*(f"assumes {x}" for x in self.assumes), *self.notes)
+        ]
 
-    __repr__ = __str__
-
-    def _plain_names(self) -> tuple[dict[Any, str], list[Term]]:
-        """The names and lines for notations that can write softmax(z) as it is."""
-        glosses = {x for x in self._defined if x.head in (*GLOSSES, "sigmoid") and x.size < 20}
-        names = {key: name for key, name in self._names.items() if key not in glosses}
-        return names, [term for term in self._defined if term not in glosses]
+    def __repr__(self) -> str:
+        return with_rows(f"{self.title} = {self.text}", self._rows())
 
     @property
     def indexed(self) -> str:
         """The right-hand side for one entry: i is its first index, j its second."""
-        names, defined = self._plain_names()
-        printer = Indexed(names, self._decimals)
-        main, rows = printer.entry(self._expr, self._shape)[1], []
-        for term in defined:
-            printer.names = {key: name for key, name in names.items() if key is not term}
-            letters, text = printer.entry(term, term.shape)
-            rows.append(f"{names[term]}{'_' * bool(letters)}{letters} = {text}")
-        return _with_rows(main, rows)
+        (_, main), *rows = self._indexed()
+        return with_rows(
+            main, [f"{a} = {b}" for a, b in rows] + [f"assumes {x}" for x in self.assumes]
+        )
+
+    def latex_rows(self) -> list[Row]:
+        """The two sides of each line of `latex`."""
+        odd = {name: text for name, text in self.legend.items() if name not in self._typeset}
+        legend = [(symbol(name), rf":\ {escape(text)}") for name, text in odd.items()]
+        return self._latex() + legend + remarks([f"assumes {x}" for x in self.assumes] + self.notes)
 
     @property
     def latex(self) -> str:
         """The equation in LaTeX, without dollar signs."""
-        names, defined = self._plain_names()
-        every = {*names.values(), self._of, self._by, *self.legend}
-        looks = Counter(map(symbol, every))  # w1 and w_1 would look alike
-        typeset = {x: symbol(x) if looks[symbol(x)] == 1 else escape(x) for x in every}
-        printer = Latex({key: typeset[name] for key, name in names.items()}, self._decimals)
-        n = "" if self._order == 1 else f"^{{{self._order}}}"
-        left = rf"\frac{{\partial{n} {typeset[self._of]}}}{{\partial {typeset[self._by]}{n}}}"
-        rows = [(left, f"= {printer.write(self._expr)}")]
-        rows += [(typeset[names[term]], f"= {printer.spell(term).text}") for term in defined]
-        rows += [(typeset[name], rf":\ {escape(text)}") for name, text in self.legend.items()]
-        if len(rows) == 1:
-            return " ".join(rows[0])
-        return r"\begin{aligned}" + r" \\ ".join(f"{a} &{b}" for a, b in rows) + r"\end{aligned}"
+        return aligned(self.latex_rows())
 
     def _repr_latex_(self) -> str:
         return rf"$\displaystyle {self.latex}$"
 
 
-def _must_be_integers(term: Term) -> list[Expr]:
-    if term.head in ("index", "scatter"):
-        return [x for x in term.parts[1:] if is_expr(x)]
-    whole = term.head in ("one_hot", "call", "invert") or term.head.startswith("bitwise")
-    return [x for x in term.parts if whole and is_expr(x)]
+def remarks(sentences: Sequence[str]) -> list[Row]:
+    return [("", rf"\quad {escape(line)}") for x in sentences for line in wrap(ascii_only(x), 70)]
 
 
-def _with_rows(main: str, rows: list[str]) -> str:
-    return "\n    ".join([f"{main}\n  where", *rows]) if rows else main
+class Formulas(Sequence[Formula]):
+    """Several gradients that share their named lines. Unpack it, or index it by label."""
 
+    def __init__(self, formulas: Sequence[Formula]) -> None:
+        self._formulas = formulas
+        self.lines = {name: text for f in formulas for name, text in f.lines.items()}
+        self.values = {name: x for f in formulas for name, x in f.values.items()}
+        self.assumes = list(dict.fromkeys(x for f in formulas for x in f.assumes))
 
-def _worth_a_line(expr: Expr, terms: list[Term]) -> list[Term]:
-    """Error terms, and in a long formula whatever is repeated or would overflow a line."""
-    uses = Counter([*split(expr)[1], *(child for term in terms for child in children(term))])
-    long = size(expr) > ONE_LINE or any(term.head == "error" for term in terms)
-    chosen: list[Term] = []
-    ink: dict[Term, int] = {}  # sizes, once the chosen Terms have shrunk to their names
-    for term in terms:
-        ink[term] = sum(ink[child] + 1 for child in children(term)) + 2 * bool(term.parts) or 1
-        repeated = uses[term] > 1 and (
-            term.head == "sigmoid" or (long and ink[term] > WORTH_A_NAME)
+    def __len__(self) -> int:
+        return len(self._formulas)
+
+    def __getitem__(self, key: Any) -> Any:
+        return {f.wrt: f for f in self}[key] if isinstance(key, str) else self._formulas[key]
+
+    def __repr__(self) -> str:
+        rows = sorted(
+            dict.fromkeys(row for f in self for row in f._rows()), key=lambda row: row[0] == "#"
         )
-        if (
-            term.head in ("error", *GLOSSES)
-            or repeated
-            or (ink[term] > ONE_LINE and term is not expr)
-        ):
-            chosen.append(term)
-            ink[term] = 1
-    return chosen
+        return with_rows("\n".join(f"{f.title} = {f.text}" for f in self), rows)
+
+    @property
+    def latex(self) -> str:
+        """The equations in LaTeX, without dollar signs."""
+        each = [f.latex_rows() for f in self]
+        rest = sorted(
+            dict.fromkeys(row for rows in each for row in rows[1:]), key=lambda row: not row[0]
+        )
+        return aligned([rows[0] for rows in each] + rest)
+
+    def _repr_latex_(self) -> str:
+        return rf"$\displaystyle {self.latex}$"

@@ -1,7 +1,8 @@
 """Why a gradient is zero, when no path carries one."""
 
 from ..engine import Node, Unrecorded, history
-from ..ops.elementwise import FLAT, detach
+from ..exercises import Study
+from ..ops import elementwise
 
 
 def made_afterwards(output: Node, wrt: Node) -> str:
@@ -17,23 +18,22 @@ def made_afterwards(output: Node, wrt: Node) -> str:
     )
 
 
-def why_zero(output: Node, wrt: Node, forward: list[Node]) -> str:
-    top, bottom = output.label or "the output", wrt.label or "the input"
+def why_zero(study: Study, wrt: Node) -> str:
+    """`wrt` is the study's copy, if the graph has it at all."""
+    top, bottom = study.root.label or "the output", wrt.label or "the input"
     reached = {wrt}
-    for node in forward:
+    for node in history(study.root):
         call = node.call
         if call is None or reached.isdisjoint(call.nodes):
             continue
         if reached.isdisjoint(call.inputs[i] for i in call.parents):
-            what = call.op.name
-            if call.op is not detach:
-                flat = call.op in FLAT
-                what += ", a comparison or step," if flat else ", which has no rule for it,"
-            return f"{top} depends on {bottom}, but {what} blocks every path."
+            what = {elementwise.detach: "detach", elementwise.truncate: "astype"}.get(call.op)
+            why = "a comparison or step" if call.op.elementwise else "which has no rule for it"
+            return f"{top} depends on {bottom}, but {what or f'{call.op.name}, {why},'} blocks every path."
         reached.add(node)
     hint = f"If {bottom} was made again after {top}, compute {top} again too."
-    if any(node.call and node.call.op is detach for node in forward):
+    if any(hasattr(node, "origin") for node in study.copies):
         hint = "A path may have been cut by detach."
-    elif any(type(node) is Unrecorded for node in forward):
+    elif any(type(node) is Unrecorded for node in study.copies):
         hint = "Part of the graph was computed under no_grad, which records no paths."
-    return f"there is no path from {bottom} to {top}. {made_afterwards(output, wrt) or hint}"
+    return f"there is no path from {bottom} to {top}. {hint}"

@@ -1,6 +1,6 @@
 """The backward pass as steps between chosen nodes. `explain` and `draw` both show these."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..engine import (
+    Gradients,
     Node,
     Order,
     Value,
@@ -21,19 +22,20 @@ from ..engine import (
     new,
     setting,
     shares_of,
+    stretch,
     written_inputs,
     youngest_first,
 )
-from ..engine import Step as ShareRule
-from ..engine import stretch as stretch_of
 from ..naming import Symbols
-from .formula import ONE_LINE
-from .printing import Text
-from .reading import Reading
-from .slopes import as_nodes, is_entrywise, symbolically
-from .terms import size, terms_in
+from ..notation import Code
+from ..ops import Array, Op
+from .passes import is_entrywise, measured, slopes, spelt_out, symbolically
+from .quantities import TODAY, Quantities
+from .terms import Whole
+from .working import Working, lines_of
 
 LONGEST_STRETCH = 100  # hidden nodes in one step, beyond which it gets no formula
+LONGEST_FORMULA = 70  # in units of ink
 
 
 @dataclass
@@ -43,32 +45,30 @@ class Step:
     node: Value
     parent: Value
     position: int | None  # among the node's written inputs; None if the step passes hidden nodes
-    incoming: Any
-    local: Any  # None where the rule is not a plain product: for `@`, or after broadcasting
-    contribution: Any
+    incoming: Array
+    local: (
+        Array | None
+    )  # None where the rule is not a plain product: for `@`, or after broadcasting
+    contribution: Array
     formula: str  # of `local`; or, where that is None, of the whole rule, with g for `incoming`
 
 
-def _numbers(order: Order, seed: Any, rule: ShareRule, wanted: Any = None) -> dict[Node, Any]:
-    if rule is not shares_of:
-        return backpropagate(order, seed, rule)
+def _numbers(order: Order, seed: Array, only: int | None = None) -> Gradients:
+    """With `only`, just one input of the first node is followed: a + a has two steps."""
+
+    def step(node: Node, g: Array, grads: Gradients) -> dict[int, Array]:
+        return {i: x if i == only else 0 * g for i, x in shares_of(node, g, grads).items()}
+
+    if only is not None:
+        return backpropagate(order, seed, step)
     with setting(complaints, []):  # a NaN shows in the steps themselves
-        return differentiate(order, seed, wanted or [next(reversed(order))])
-
-
-def _one_input(position: int) -> ShareRule:
-    """Follow just one of a node's inputs, so that the two edges of a + a are two steps."""
-
-    def rule(node: Any, g: Any, wanted: Container[Node]) -> Any:
-        return {i: x if i == position else 0 * x for i, x in shares_of(node, g, wanted).items()}
-
-    return rule
+        return differentiate(order, seed, order)
 
 
 class Steps:
     """The steps from `output` back through the `shown` nodes. Touches no `.grad`."""
 
-    def __init__(self, output: Value, shown: Iterable[Node]) -> None:
+    def __init__(self, output: Value, shown: Iterable[Node], seed: Array = 1.0) -> None:
         self.shown = dict.fromkeys(sorted({*shown, output}, key=by_age))
         self.symbols = Symbols(self.shown)
         self.symbols.name(output, "f")
@@ -77,7 +77,7 @@ class Steps:
         self.g = self.symbols.like("g")
         order = youngest_first(output)
         self.order = [node for node in order if node in self.shown]
-        grads = _numbers(order, np.ones(output.shape)[()], shares_of, self.order)
+        grads = _numbers(order, np.full(output.shape, seed)[()])
         self.gradients = {node: grads[node] for node in self.order}
 
     def name(self, node: Node) -> str:
@@ -91,67 +91,74 @@ class Steps:
         """The steps that start at one node."""
         if (call := node.call) is None:
             return
-        stretch = stretch_of(node, self.shown)
-        inputs = written_inputs(call)
+        behind, inputs = stretch(node, self.shown), written_inputs(call)
         if not call.op.composite and all(call.inputs[i] in self.shown for i in call.parents):
             edges = [(call.inputs[i], i) for i in call.parents]
         else:
-            ends = [x for x in reversed(stretch) if x in self.shown and x is not node]
+            ends = [x for x in reversed(behind) if x in self.shown and x is not node]
             edges = [
                 (x, next((i for i, y in enumerate(inputs) if y is x and call.op.composite), None))
                 for x in ends
             ]
         for parent, position in edges:
             # Paths through other shown nodes belong to other steps.
-            open_ = {x: None for x in stretch if x is node or x is parent or x not in self.shown}
+            open_ = {x: None for x in behind if x is node or x is parent or x not in self.shown}
             yield self._step(node, parent, between(open_, [parent]), position)
 
     def _step(self, node: Any, parent: Value, path: Order, position: int | None) -> Step:
         incoming = self.gradients[node]
-        twice = position is not None and sum(x is parent for x in node.call.inputs) > 1
-        rule = _one_input(position or 0) if twice and not node.call.op.composite else shares_of
-        contribution = _numbers(path, incoming, rule)[parent]
+        twice = not node.op.composite and sum(x is parent for x in node.inputs) > 1
+        only = position if twice else None
         local, formula = None, ""
         # A user's rule that looks at the numbers has no formula. The step still has its numbers.
         with suppress(TypeError), symbolically():
             entrywise = all(x is parent or is_entrywise(x) for x in path)
             product = not node.ndim or (entrywise and parent.shape == node.shape)
             g = filled(node, 1) if product else new(Value, np.asarray(incoming)[()])
-            grads = backpropagate(path, g, as_nodes(rule))
+            grads = slopes(path, g, only=only)
             local = np.ones(node.shape)[()] if product else None
             formula = self._formula(node, parent, grads, g) if len(path) <= LONGEST_STRETCH else ""
         if local is not None:
-            local = _numbers(path, local, rule)[parent]
+            local = _numbers(path, local, only)[parent]
+        contribution = _numbers(path, incoming, only)[parent]
         return Step(node, parent, position, incoming, local, contribution, formula)
 
-    def _formula(self, node: Value, parent: Value, grads: Any, g: Value) -> str:
+    def _formula(self, node: Value, parent: Value, grads: dict[Node, Node], g: Value) -> str:
         ends = self.shown.keys() - {node}
         behind = history(node, stop=ends, limit=2 * LONGEST_STRETCH)
         if len(behind) > 2 * LONGEST_STRETCH:
             return ""
         # A constant that is shown but has no label reads better as its number.
-        named = {
-            x for x in (*behind, g) if x.label or (x in self.shown and (x.differentiable or x.call))
-        }
-        inside = [x for x in behind if x not in ends or not x.call]
-        try:
-            reading = Reading(inside, named | {parent}, self.symbols)
-        except ValueError:  # a leaf changed between two of its uses, so no one formula fits
-            return ""
-        for x in behind:
-            if x in ends:
-                reading.expr(x)  # stop here, and do not read what is behind it
-        reading.tidier.attempts_left = 20
-        expr = reading.gradient(grads, parent)
-        names: dict[Any, str] = {}
-        for term in terms_in(expr):
-            if term.head == "name":
-                name = self.g if reading.nodes[term] is g else self.name(reading.nodes[term])
-                names[term] = f"({name})" if set(name) & set("+-*/@ ") else name
-            elif term.head in ("softmax", "one_hot", "sigmoid") and size(expr) <= 2 * ONE_LINE:
-                names[term] = f"{term.head}({Text(names).write(term.parts[0])})"
-            elif term.op is not None and term.head == "call":
-                names[term.op] = term.op.name
-        if size(expr) > 2 * ONE_LINE:
-            return ""
-        return Text(names, reading.algebra.decimals).write(expr)
+        named = {x for x in behind if x.label or (x in self.shown and (x.differentiable or x.op))}
+        later = history(grads[parent], stop=set(behind))
+        spelt = spelt_out(x for x in behind + later if x not in ends)
+        sizes = measured([x for x in behind + later if x not in ends], grads.items(), spelt)
+        working = Working(Quantities(behind + later, sizes), named | {parent}, {}, spelt)
+        with working.open():
+            working.forward(behind, node, ends)
+            working.backward(later, [grads])
+            expr, axes = working.result(grads[parent], effort=2)
+            reader, lines = working.reader, lines_of([expr])
+            names = {
+                t: self.g if x is g else self.name(x)
+                for x, t in reader.tables.items()
+                if t in expr.tables or lines
+            }
+            written = {
+                t: (Code(f"({x})" if set(x) & set("+-*/@ ") else x), Code("_"))
+                for t, x in names.items()
+            }
+            layout = working.layout.with_names(written)
+            for line in lines:  # an edge has no room for lines of its own
+                inner = layout.exact(
+                    *(line.parts[0] if line.shown else Whole(line.definition, line.axes))
+                )  # type: ignore[arg-type]
+                word = "softmax" if "softmax" in line.facts else "sigmoid" if line.shown else ""
+                written[line] = Code(f"{word}({inner.text})"), Code("_")
+                if len(written[line][0]) > 4 * LONGEST_FORMULA:
+                    return ""
+            form = layout.form(expr, axes)
+        text = form.text.replace(TODAY, "")
+        for mark, x in reader.settings.items():
+            text = text.replace(mark, x.name if isinstance(x, Op) else "...")
+        return text if form.ink <= LONGEST_FORMULA and "picked" not in text else ""

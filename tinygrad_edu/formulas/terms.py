@@ -1,107 +1,352 @@
-"""What formulas are made of.
+"""What formulas are made of: one typical entry of an array, in index notation.
 
-An expression is a SymPy product: a rational number times powers of `Term`s. Everything else, sums
-included, is wrapped in a Term, which SymPy takes for a plain symbol. So SymPy cancels and collects
-powers, but never turns `-(t - y)` round, and a part that is used twice is held once.
+An `Expr` is a number times powers of `Atom`s. An atom is an entry of a `Table`, such as X[n, i];
+a bracketed sum of terms; or a function, such as exp, of expressions. Equal things are built only
+once, so they can be compared with `is`.
 """
 
-from collections.abc import Iterable, Iterator
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import wraps
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple, TypeVar, cast
 
-import numpy as np
-import sympy
+from ..exercises import Axis
+from ..ops import Function, Op
 
-from ..ops import Op
+Number = int | Fraction
+Index = tuple[Axis, int]  # the size that it runs over, and a tag to tell it from others
+Axes = tuple[Index, ...]
+UNIT: Index = ((-1, 0), 0)  # stands at every axis of length 1, and is never summed over
+HALF = Fraction(1, 2)
+F = TypeVar("F", bound=Function)
 
-Expr = Any  # SymPy has no type annotations
-Shape = tuple[int, ...]
-ONE, ZERO = sympy.Integer(1), sympy.Integer(0)
-_ranks = count()
-
-# Functions that are NaN or infinite for some finite inputs.
-PARTIAL = {"log", "log2", "log10", "log1p", "power", "arcsin", "arccos", "arccosh", "arctanh"}
+memory: ContextVar[dict[Any, Any]] = ContextVar("memory")  # of one derivation
+_serials = count()
 
 
-class Term(sympy.Dummy):  # type: ignore[misc]
-    """A name, a sum, or an operation applied to expressions."""
+def remembered(function: F) -> F:
+    """Give the same answer for the same arguments, for the length of one derivation."""
 
-    head: str  # "name", "number", "sum", or what is applied
-    parts: tuple[Any, ...]  # expressions and settings
-    shape: Shape
-    rank: int  # a Term is made after its parts
-    size: int  # roughly, how much ink it takes
+    @wraps(function)
+    def recall(*args: Any) -> Any:
+        known, key = memory.get(), (function, *args)
+        if (found := known.get(key)) is None:
+            found = known[key] = function(*args)
+        return found
+
+    return cast(F, recall)
+
+
+class Whole(NamedTuple):
+    """A whole array: its typical entry, and the index that goes with each axis."""
+
+    entry: Expr
+    axes: Axes
+
+
+@dataclass(eq=False)
+class Table:
+    """An array whose entries a formula does not look inside."""
+
+    head: str  # "name", "line", "size", "number", "delta", "sum", "inv", or an operation's name
+    axes: Axes = ()
+    parts: tuple[Any, ...] = ()  # `Whole`s and settings
+    name: str = ""
+    math: str = ""  # in LaTeX, where that is not simply the name
     op: Op | None = None
-    boolean = False  # a mask: NumPy cannot negate it, and its square is itself
-    risky = False  # may be NaN, so a mask must guard it with np.where and not just multiply it
-    written = False  # a sum that the user wrote, to be kept that way round
-    age = -1  # of a name: when its node was made
-    definition: Expr = None  # of a name that stands for something computed
+    setting: Any = None  # what else an operation was given
+    definition: Expr | None = None  # of an entry, at `axes`
+    shown: Expr | None = None  # for a sigmoid or softmax with no label: how NumPy is to write it
+    facts: set[str] = field(default_factory=set)  # as declared; or "mask", or "risky" for NaNs
+    sums: dict[int, Expr] = field(default_factory=dict)  # along an axis, where that is known
+    used: set[str | int] = field(default_factory=set)  # which of those the algebra has asked for
+    age: int = field(default_factory=lambda: next(_serials))
 
-    @staticmethod
-    def make(head: str, parts: tuple[Any, ...], shape: Shape) -> "Term":
-        term = Term()
-        term.head, term.parts, term.shape, term.rank = head, parts, shape, next(_ranks)
-        inside = [part for part in parts if is_expr(part)]
-        term.size = sum(map(size, inside)) + (len(inside) if head == "sum" else 3) if inside else 1
-        term.risky = head in PARTIAL or (head == "sum" and any(map(is_risky, inside)))
-        return term
+    @property
+    def meaning(self) -> Whole:
+        assert self.definition
+        return Whole(self.definition, self.axes)
 
+    def define(self, definition: Expr) -> Table:
+        self.definition = definition
+        self.facts |= {"vanishes"} if any(map(may_vanish, definition.powers)) else set()
+        return self
 
-def is_expr(x: Any) -> bool:
-    return isinstance(x, sympy.Expr)
-
-
-def split(expr: Expr) -> tuple[Any, dict[Term, Any]]:
-    """An expression's number, and the exponent of each of its Terms."""
-    number, rest = expr.as_coeff_Mul()
-    factors = () if rest is ONE else sympy.Mul.make_args(rest)
-    return number, dict(factor.as_base_exp() for factor in factors)
+    @property
+    def entry(self) -> Expr:
+        return entry(self, self.axes)
 
 
-def product(powers: Iterable[tuple[Term, Any]]) -> Expr:
-    return sympy.Mul(*(term**exponent for term, exponent in powers))
+@dataclass(eq=False, slots=True)
+class Atom:
+    head: str  # "entry", "add", "group" for the base of a root, or an operation's name
+    args: tuple[Expr, ...]
+    table: Any  # of an entry
+    at: Axes
+    free: frozenset[Index]
+    tables: frozenset[Table]  # all that it mentions, under its sums too
+    size: int
+    outline: int  # the same for atoms that differ only in indices and numbers
+    serial: int
 
 
-def size(expr: Expr) -> int:
-    number, powers = split(expr)
-    inks = [term.size + (abs(exponent) != 1) + 1 for term, exponent in powers.items()]
-    return max(sum(inks) - 1 + 2 * (abs(number) != 1), 1)
+@dataclass(eq=False, slots=True)
+class Expr:
+    number: Number
+    powers: dict[Atom, Number]
+    free: frozenset[Index]
+    tables: frozenset[Table]
+    size: int
+    outline: int
+    serial: int
+
+    def __mul__(self, other: Expr | Number) -> Expr:
+        if not isinstance(other, Expr):
+            return _expr(_exact(self.number * other), *self.powers.items()) if other else number(0)
+        return product(self.number * other.number, [*self.powers.items(), *other.powers.items()])
+
+    def __truediv__(self, other: Expr) -> Expr:
+        return self * other**-1
+
+    def __neg__(self) -> Expr:
+        return self * -1
+
+    def __add__(self, other: Expr) -> Expr:
+        return add(self, other)
+
+    def __sub__(self, other: Expr) -> Expr:
+        return add(self, -other)
+
+    def __pow__(self, n: Number) -> Expr:
+        if (self.number == 0 and n < 0) or abs(n) * _bits(self.number) > 400:
+            return product(1, [(_atom("group", (self,), None, ()), n)], settle=False)
+        if n.denominator == 1:
+            powers = [(x, e * n) for x, e in self.powers.items()]
+            return product(Fraction(self.number) ** int(n), powers)
+        x, e = next(iter(self.powers.items()), (None, 0))  # the root of x**2 is not x
+        if x and self.number == 1 == len(self.powers) and (e.numerator % 2 or is_positive(x)):
+            return product(1, [(x, e * n)])
+        return self if self is number(1) else product(1, [(_atom("group", (self,), None, ()), n)])
+
+    @property
+    def bare(self) -> Expr:
+        """Without its number."""
+        return _expr(1, *self.powers.items())
+
+    @property
+    def atom(self) -> Atom | None:
+        """The one atom of which this is a multiple, if it is."""
+        return next(iter(self.powers)) if [*self.powers.values()] == [1] else None
+
+    @property
+    def terms(self) -> list[Expr]:
+        x = self.atom
+        return [term * self.number for term in x.args] if x and x.head == "add" else [self]
+
+    def where(self, test: Callable[[Atom], object]) -> Expr:
+        """The product of the factors that pass a test."""
+        return _expr(1, *[pair for pair in self.powers.items() if test(pair[0])])
 
 
-def shape_of(*exprs: Expr) -> Shape:
-    """The shape that NumPy would give. It may be smaller than that of the node that was read."""
-    shapes = {term.shape for expr in exprs for term in split(expr)[1]}
-    return np.broadcast_shapes(*shapes) if len(shapes) != 1 else shapes.pop()
+def _exact(x: Number) -> Number:
+    return x.numerator if x.denominator == 1 else x  # integers are ten times quicker
 
 
-def is_risky(expr: Expr) -> bool:
-    return any(
-        term.risky or (term.head != "exp" and (exponent < 0 or not exponent.is_Integer))
-        for term, exponent in split(expr)[1].items()
+def _bits(x: Number) -> int:
+    return max(abs(x.numerator), x.denominator).bit_length() - 1
+
+
+@remembered
+def _expr(n: Number, *powers: tuple[Atom, Number]) -> Expr:
+    atoms = [x for x, _ in powers]
+    free = frozenset().union(*[x.free for x in atoms])
+    tables = frozenset().union(*[x.tables for x in atoms])
+    size = sum([x.size + (e != 1) + 1 for x, e in powers]) + (abs(n) != 1) + _bits(n) // 50
+    outline = hash(tuple(sorted([hash((x.outline, e)) for x, e in powers])))
+    return Expr(n, dict(powers), free, tables, size, outline, next(_serials))
+
+
+@remembered
+def _atom(head: str, args: tuple[Expr, ...], table: Table | None, at: Axes) -> Atom:
+    inside = [*args, *[x.entry for x in table.parts if type(x) is Whole]] if table else args
+    if table and table.head in ("name", "line"):
+        inside = ()
+    free = frozenset(at).union(*[x.free for x in args]) - {UNIT}
+    tables = frozenset([table] if table else []).union(*[x.tables for x in inside])
+    outline = hash((head, table and table.age, *sorted([x.outline for x in args])))
+    size = 1 + sum([x.size for x in inside])
+    return Atom(head, args, table, at, free, tables, size, outline, next(_serials))
+
+
+def number(x: Number) -> Expr:
+    return _expr(_exact(x))
+
+
+def of(atom: Atom, n: Number = 1) -> Expr:
+    return _expr(1, (atom, n))
+
+
+def has(x: Atom, fact: str) -> bool:
+    if found := x.head == "entry" and fact in x.table.facts:
+        x.table.used.add(fact)
+    return found
+
+
+def is_a(x: Atom | None, *heads: str) -> bool:
+    """Whether x is an entry of a table with one of these heads."""
+    return x is not None and x.head == "entry" and x.table.head in heads
+
+
+TESTS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "logical_not"}
+TESTS |= {"logical_and", "logical_or", "logical_xor"}
+
+
+def is_mask(x: Atom) -> bool:
+    return x.head in TESTS or has(x, "mask")
+
+
+def may_vanish(x: Atom) -> bool:
+    """Whether x may be 0 over a whole region, as a mask is. It must never be divided by."""
+    if x.head in ("add", "group"):
+        return any(may_vanish(y) for term in x.args for y in term.powers)
+    return is_mask(x) or bool(x.table and x.table.facts & {"binary", "signs", "vanishes"})
+
+
+def is_positive(x: Atom) -> bool:
+    """Whether x is above 0 for certain."""
+    if x.head in ("add", "group"):
+        squares = [t.number > 0 and all(e % 2 == 0 for e in t.powers.values()) for t in x.args]
+        sure = [t.number > 0 and all(map(is_positive, t.powers)) for t in x.args]
+        return any(sure) and all(a or b for a, b in zip(squares, sure))
+    return x.head in ("exp", "cosh") or has(x, "positive")
+
+
+def product(n: Number, factors: Iterable[tuple[Atom, Number]], settle: bool = True) -> Expr:
+    """n times powers of atoms, with like ones collected and what is known of them used."""
+    powers: dict[Atom, Number] = {}
+    for x, e in factors:
+        powers[x] = powers.get(x, 0) + e
+    more = []
+    for x, e in [*powers.items()] if settle and n else ():
+        if x.head == "entry" and not x.table.facts:
+            continue
+        inner = x.args[0] if x.args else None
+        if e > 1 and (is_mask(x) or has(x, "binary")):
+            powers[x] = 1
+        elif e.denominator == 1 and e not in (0, 1) and has(x, "signs"):
+            powers[x] = e % 2
+        elif inner is None or not e:
+            continue
+        elif e % 2 == 0 if x.head == "abs" else x.head == "group" and e.denominator == 1:
+            if inner.number and abs(e) * _bits(inner.number) <= 400:
+                more.append(inner ** powers.pop(x))
+        elif x.head == "logical_not" and inner.atom and e > 0 < powers.get(inner.atom, 0):
+            return number(0)
+        elif x.head == "sign" and e == 1 and inner.atom and powers.get(inner.atom, 0) >= 1:
+            powers[x], powers[inner.atom] = 0, powers[inner.atom] - 1
+            more.append(call("abs", inner) * (1 / Fraction(inner.number)))
+    kept = sorted([(x, _exact(e)) for x, e in powers.items() if e], key=lambda p: p[0].serial)
+    result = _expr(_exact(n), *kept) if n else number(0)
+    for factor in more:
+        result *= factor
+    return result
+
+
+def multiply(factors: Iterable[Expr]) -> Expr:
+    result = number(1)
+    for x in factors:
+        result *= x
+    return result
+
+
+def add(*exprs: Expr) -> Expr:
+    """A sum. Its oldest term is scaled to 1, so that all its multiples share one atom."""
+    amounts: dict[Expr, Number] = {}
+    for term in (term for x in exprs for term in x.terms):
+        amounts[term.bare] = amounts.get(term.bare, 0) + term.number
+    terms = sorted([x for x, n in amounts.items() if n], key=lambda x: x.serial)
+    if len(terms) < 2:
+        return terms[0] * amounts[terms[0]] if terms else number(0)
+    scale = amounts[terms[0]]
+    scaled = tuple([x * (Fraction(amounts[x]) / scale) for x in terms])
+    return of(_atom("add", scaled, None, ())) * scale
+
+
+def call(name: str, *args: Expr) -> Expr:
+    """An elementwise operation of the rule table, applied."""
+    x = args[0]
+    inner = x.atom
+    if name == "exp" and x.powers and _bits(x.number) < 10:  # exp(-z) is a power of exp(z)
+        if inner and inner.head == "log":
+            return inner.args[0] ** x.number
+        return of(_atom(name, (x.bare,), None, ()), x.number)
+    if name in ("abs", "sign") and x.number > 0 and all(map(is_positive, x.powers)):
+        return x if name == "abs" else number(1)
+    if name == "logical_not" and inner and inner.head == name:
+        return inner.args[0]
+    if name == "where" and (args[1] is args[2] or not x.powers):
+        return args[1] if x.number else args[2]
+    return of(_atom(name, args, None, ()))
+
+
+def entry(table: Table, at: Axes) -> Expr:
+    if "symmetric" in table.facts:
+        table.used.add("symmetric")
+        at = (*at[:-2], *sorted(at[-2:]))
+    return (
+        number(1) if table.head == "delta" and at[0] == at[1] else of(_atom("entry", (), table, at))
     )
 
 
-def is_mask(expr: Expr) -> bool:
-    number, powers = split(expr)
-    return bool(number == 1 and powers) and all(term.boolean for term in powers)
+def rebuilt(x: Atom, args: Iterable[Expr]) -> Expr:
+    """A sum or function like x, of other expressions."""
+    return add(*args) if x.head in ("add", "group") else call(x.head, *args)
 
 
-def is_a(expr: Expr, *heads: str) -> bool:
-    return isinstance(expr, Term) and expr.head in heads
+def rename(expr: Expr, to: Mapping[Index, Index]) -> Expr:
+    """The expression with other indices. Those under a sum are its own, and stay."""
+    pairs = sorted([(i, to[i]) for i in expr.free if to.get(i, i) != i])
+    return _rename(expr, *pairs) if pairs else expr
 
 
-def children(term: Term) -> Iterator[Term]:
-    return (child for part in term.parts if is_expr(part) for child in split(part)[1])
+@remembered
+def _rename(expr: Expr, *pairs: tuple[Index, Index]) -> Expr:
+    to, result = dict(pairs), number(expr.number)
+    for x, e in expr.powers.items():
+        if x.free.isdisjoint(to):
+            result *= of(x, e)
+        elif x.head == "entry":
+            result *= entry(x.table, tuple([to.get(i, i) for i in x.at])) ** e
+        else:
+            result *= rebuilt(x, [rename(arg, to) for arg in x.args]) ** e
+    return result
 
 
-def terms_in(*exprs: Expr) -> list[Term]:
-    """Every Term inside the expressions, each after its parts."""
-    found = list({term: None for expr in exprs for term in split(expr)[1]})
-    seen = set(found)
-    for term in found:
-        for child in children(term):
-            if child not in seen:
-                seen.add(child)
-                found.append(child)
-    return sorted(found, key=lambda term: term.rank)
+def at(whole: Whole, indices: Axes) -> Expr:
+    """An array's entry at these indices."""
+    return rename(whole.entry, dict(zip(whole.axes, indices)))
+
+
+def slots(indices: Iterable[Index]) -> Axes:
+    """The indices that an array with such axes uses for its own typical entry."""
+    return tuple([i if i == UNIT else (i[0], k) for k, i in enumerate(indices)])
+
+
+def unused(size: Axis, taken: Iterable[Index]) -> Index:
+    tags = {tag for _, tag in taken}
+    return size, next(tag for tag in count(20) if tag not in tags)
+
+
+def atoms_in(expr: Expr) -> list[Atom]:
+    """Every atom in the expression, once for each use, and not going behind names."""
+    found = list(expr.powers)
+    for x in found:  # grows as we go
+        parts = () if not x.table or is_a(x, "name", "line") else x.table.parts
+        for inner in (*x.args, *[part.entry for part in parts if type(part) is Whole]):
+            found += inner.powers
+    return found

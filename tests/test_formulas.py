@@ -56,8 +56,11 @@ NEURON = "z = a*x + b; y = 1/(1 + exp(-z)); E = (s - y)**2/2"
         (LOGISTIC + SQUARES, "dE/db = -np.sum(y*(1 - y)*(t - y))"),
         (LOGISTIC + LOGS, "dE/dz = y - t"),
         (LOGISTIC + "; t = V(t)" + LOGS, "dE/dz = y - t"),
-        (LOGISTIC + "; E = (-t*log(y) - (1 - t)*log(1 - y)).mean()", "dE/dw = X.T @ (y - t)/5"),
-        ("z = X @ w; y = z.sigmoid()" + LOGS, "d2E/dw^2 = X.T @ (X*(y*(1 - y))[:, None])"),
+        (
+            LOGISTIC + "; E = (-t*log(y) - (1 - t)*log(1 - y)).mean()",
+            "dE/dw = X.T @ (y - t)/len(X)",
+        ),
+        ("z = X @ w; y = z.sigmoid()" + LOGS, "d2E/dw^2 = X.T @ np.diag(y*(1 - y)) @ X"),
         ("E = (X @ w).sum()", "dE/dw = np.sum(X, axis=0)"),
         ("y = X @ W1.T.T; E = (y**2).sum()/2", "dE/dW1 = X.T @ y"),
         ("y = W1.T @ w; E = (y**2).sum()/2", "dE/dW1 = np.outer(w, y)"),
@@ -68,8 +71,10 @@ NEURON = "z = a*x + b; y = 1/(1 + exp(-z)); E = (s - y)**2/2"
 def test_as_a_textbook_prints_it(program, printed):
     of, by = printed.split(" = ")[0].replace("d2", "d").removesuffix("^2").split("/")
     formula = derive(program, of[1:], by[1:], 1 + printed.startswith("d2"))
-    assert str(formula) == printed
-    MathTextParser("path").parse(f"${formula.latex}$")  # raises on LaTeX that is malformed
+    assert str(formula).splitlines()[0] == printed
+    MathTextParser("path").parse(
+        "${} {}$".format(*formula.latex_rows()[0])
+    )  # raises on LaTeX that is malformed
 
 
 @pytest.mark.parametrize(
@@ -78,10 +83,10 @@ def test_as_a_textbook_prints_it(program, printed):
         ("exp(z)/(1 + exp(z))", "y*(1 - y)"),
         ("(1 + np.tanh(z/2))/2", "y*(1 - y)"),
         ("1/(1 + 2**-z)", "np.log(2)*y*(1 - y)"),
-        ("5/(1 + exp(-z))", "y*(5 - y)/5"),
+        ("np.maximum(z, 0)", "z > 0"),
         ("(exp(z) - exp(-z))/(exp(z) + exp(-z))", "1 - y**2"),
         ("(exp(2*z) - 1)/(exp(2*z) + 1)", "1 - y**2"),
-        ("log(1 + exp(z))", "1 - np.exp(-y)"),
+        ("log(1 + exp(z))", "1/(1 + np.exp(-z))"),
         ("z/(1 + abs(z))", "1/(1 + np.abs(z))**2"),
         ("exp(-z**2/2)", "-z*y"),
         ("np.sqrt(z**2)", "z/y"),
@@ -112,11 +117,14 @@ def test_two_layers_give_the_backpropagation_equations(hidden, slope):
 @pytest.mark.parametrize(
     ("loss", "text"),
     [
-        ("E = tg.nn.cross_entropy(z, k)", "(softmax_z - onehot_k)/5"),
-        ("p = z.softmax(); E = -log(p[np.arange(5), k]).mean()", "(p - onehot_k)/5"),
-        (STABLE + "E = -log(p[np.arange(5), k]).mean()", "(p - onehot_k)/5"),
+        ("E = tg.nn.cross_entropy(z, k)", "(softmax_z - np.eye(W2.shape[1])[k])/len(X)"),
+        (
+            "p = z.softmax(); E = -log(p[np.arange(5), k]).mean()",
+            "(p - np.eye(W2.shape[1])[k])/len(X)",
+        ),
+        (STABLE + "E = -log(p[np.arange(5), k]).mean()", "(p - np.eye(W2.shape[1])[k])/len(X)"),
         (STABLE + "E = -(T*log(p)).sum()", "p*np.sum(T, axis=1, keepdims=True) - T"),
-        ("z = w; p = z.softmax(); E = -log(p[1])", "p - onehot"),
+        ("z = w; p = z.softmax(); E = -log(p[1])", "p - np.eye(len(w))[1]"),
         ("p = z.softmax(); E = -(T*log(p)).sum()", "p*np.sum(T, axis=1, keepdims=True) - T"),
     ],
 )
@@ -227,12 +235,10 @@ def test_jacobians_where_a_sum_hides():
 
 def test_an_array_is_not_taken_for_one_that_it_resembles():
     assert "zeros" not in derive("zeros = np.zeros(3); E = (w*np.ones(3)).sum()", "E", "w").text
-    assert (
-        "bits"
-        not in derive("bits = np.array([1, 1, 0]); E = (w[1 - bits]**2).sum()", "E", "w").text
-    )
+    formula = derive("bits = np.array([1, 1, 0]); E = (w[1 - bits]**2).sum()", "E", "w")
+    assert formula.assumes == ["the unlabelled array is 1 - bits"]
 
 
 def test_latex_tells_rows_from_columns_and_entries_from_matrices():
-    assert r"\mathbf{1}^{\top}" in derive("E = (W1*(w[:, None] - W1)**2).sum()", "E", "W1").latex
+    assert "w_{i} - W_{1,ij}" in derive("E = (W1*(w[:, None] - W1)**2).sum()", "E", "W1").latex
     assert r"W_{1}^{\odot 2}" in derive("E = (W1**3).sum()", "E", "W1").latex

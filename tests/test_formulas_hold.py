@@ -30,7 +30,9 @@ def at(formula, E):
     """The printed text, run on the numbers of another graph with the same labels."""
     labelled = [x for x in history(E) if x.label]
     names = Identifiers(x.label for x in labelled)
-    scope = {"np": np, "math": math, **formula.values} | {names.of_label(x.label): x.data for x in labelled}
+    scope = {"np": np, "math": math, **formula.values} | {
+        names.of_label(x.label): x.data for x in labelled
+    }
     with np.errstate(all="ignore"):
         for name, text in formula.lines.items():
             scope[name] = eval(text, scope)

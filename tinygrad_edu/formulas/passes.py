@@ -175,16 +175,18 @@ class Backward:
         self.shapes: list[Shape] = []
         self.entrywise = False
         self.seeds: list[tuple[Node, Node]] = []  # each stack of unit vectors, and its output
+        vectors = order == 1 and all(x.ndim == 1 for x in (output, *by))  # these give a Jacobian
+        single = upstream or (output.size == 1 and not vectors)
         with symbolically():
             path = between(youngest_first(output), by)
-            if output.size == 1 or upstream:
+            if single:
                 first = self._pass(path, self.upstream if upstream else filled(output, 1))  # type: ignore[arg-type]
             else:
                 self.entrywise = all(x in set(by) or is_entrywise(x) for x in path)
             for x in by:
-                shape = output.shape * (output.size != 1 and not upstream) + x.shape * order
+                shape = output.shape * (not single) + x.shape * order
                 self.shapes.append(output.shape if self.entrywise else shape)
-                if output.size == 1 or upstream:
+                if single:
                     result, left = first.get(x), order - 1
                 else:
                     result, left = output, order

@@ -35,7 +35,16 @@ def _place(x: Atom) -> tuple[object, ...]:
     latest = math.inf if unnamed or (x.args and x.head != "add") else latest
     kind = 0 if is_a(x, "number", "size") else 1 if x.table else 3 if x.head == "add" else 2
     oldest = min([t.age for t in named], default=0)
-    return late, bool(x.free), latest, kind, len(inside), len(x.free), oldest, x.serial
+    return (
+        late,
+        bool(x.free),
+        latest,
+        kind,
+        len(inside),
+        len(x.free),
+        oldest,
+        x.table.age if x.table else x.serial,
+    )
 
 
 def _rank(term: Expr, whole: Atom) -> tuple[object, ...]:
@@ -148,7 +157,7 @@ class Writer:
         for x, e in brackets.powers.items():
             found.append((x, self.sum(shown[x][1], axes, x.outline in self.written), e))
         sides: tuple[list[Form], list[Form]] = [], []
-        for _, form, e in sorted(found, key=lambda factor: _place(factor[0])):
+        for _, form, e in sorted(found, key=lambda factor: (_place(factor[0]), factor[1].text)):
             form = form._replace(scale=1) if e.denominator == 1 else form
             sides[e < 0].append(self.power(form, abs(e)))
         return n, *sides
@@ -222,7 +231,7 @@ class Writer:
             return above[0]
         top, bottom = self._numerals(abs(n))
         if not top and (not above or (n < 0 and above[0].mask and self.times == "*")):
-            top = [Form(Code("1"), Code("1"), 1)]
+            top = [Form(Code("1"), Code("1"), 0.98)]
         above, below = top + above, bottom + below
         every = above + below
         # `2*X.T @ r` means the same however it is grouped; `y*X.T @ r` does not.

@@ -93,7 +93,7 @@ case("distance", "Matrix Cookbook (2012)", {"x": "value d", "a": "array d"},
 case("squared_norm", "Matrix Cookbook (2012)", {"x": "value d"},
      "f = np.linalg.norm(x) ** 2", "x", "2 * x")
 case("frobenius", "Matrix Cookbook (2012)", {"X": "value n,d"},
-     "f = np.linalg.norm(X, "fro") ** 2", "X", "2 * X")
+     "f = np.linalg.norm(X, 'fro') ** 2", "X", "2 * X")
 case("l1", "Goodfellow et al., Deep Learning", {"w": "value d", "alpha": "value"},
      "f = alpha * np.linalg.norm(w, 1)", "w", "alpha * np.sign(w)")
 case("factorisation", "matrix factorisation", {"U": "value n,k", "V": "value d,k", "R": "array n,d"},

@@ -61,8 +61,9 @@ def test_random_graphs(seed, reuse_everything, dtype):
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_every_operation(case):
     first, second = (case.arrays(np.random.default_rng(seed), (2, 3, 4, 1)) for seed in (0, 1))
+    function = case.function  # jit would watch all that the case can reach
     try:
-        agrees(lambda *x: np.sin(1.0 * case.function(*x)).sum(), first, second, 1e-6)
+        agrees(lambda *x: np.sin(1.0 * function(*x)).sum(), first, second, 1e-6)
     except (TypeError, ValueError) as error:  # shapes that depend on the numbers
         assert "np.where(condition, a, b)" in str(error) or "another shape" in str(error)
 

@@ -21,7 +21,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from importlib import import_module
 from inspect import ismemberdescriptor, isroutine
 from numbers import Number
@@ -253,6 +253,7 @@ class Surroundings:
             raise refusal(f"{OUTSIDE[function]} with {function}")
 
 
+@lru_cache(maxsize=256)
 def _cached_properties(kind: type) -> set[str]:
     members = [member for base in kind.__mro__ for member in vars(base).items()]
     return {key for key, x in members if isinstance(x, cached_property)}

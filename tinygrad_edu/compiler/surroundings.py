@@ -230,7 +230,8 @@ class Surroundings:
 
     def _follow_attributes(self, space: Namespace, everything: bool) -> None:
         owner, entries = space.owner, space.entries
-        for key in self.said & _cached_properties(type(owner)):
+        kind: type = type(owner)
+        for key in self.said & _cached_properties(kind):
             getattr(owner, key)  # filled in now, or that would count as a change
         keys = entries.keys() & (self.attributes if space.watched else self.said)
         if space.watched:

@@ -21,6 +21,8 @@ from .data import as_array
 from .engine import Value, leaving, raw, take_step
 from .ops import Array
 
+__all__ = ["SGD", "Adam", "Optimizer"]
+
 
 class Optimizer:
     """What all optimisers share. A subclass says, in `change`, how far one parameter moves.

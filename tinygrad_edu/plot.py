@@ -14,11 +14,13 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from .data import as_array
-from .diagnostics.probe import probe
+from .diagnostics import probe
 from .engine import no_grad, raw
 from .nn import Module
 from .ops import Array
 from .trees import tree_map
+
+__all__ = ["activations", "constraint_lines", "descent_path", "error_surface"]
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]

@@ -18,9 +18,7 @@ FLAT_BEYOND = {"sigmoid": 4, "tanh": 2}
 class Layer:
     """One row of an `InitReport`."""
 
-    size: tuple[
-        int, int
-    ]  # inputs and units; for a convolution, one filter's weights and the filters
+    size: tuple[int, int]  # inputs and units; for a convolution, a filter's weights and the filters
     activation: str
     predicted: float  # Var z = n E[w^2] E[x^2] + Var b, if the weights are random about zero
     measured: float  # Var z, over all cases and units

@@ -25,7 +25,7 @@ class EdgeSteps:
     """
 
     def __init__(self, view: View) -> None:
-        from ..formulas.steps import Steps  # only now, since SymPy is slow to import
+        from ..formulas import Steps  # only now, since SymPy is slow to import
 
         steps = Steps(view.root, view.nodes)
         self.view = view

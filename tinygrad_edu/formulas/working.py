@@ -144,6 +144,8 @@ class Working:
             if self.cost(of(x)) > 6 and len(set(real(axes))) == len(real(axes)):
                 line = self.reader.line(Whole(of(x), axes))
                 rule = Rule(x, 1, rename(line.entry, dict(zip(slots(axes), axes))))
+                if any(table in line.entry.tables for table in lines_of(exprs)):
+                    continue  # it has a line already, which would then be defined as itself
                 if self.ink([rewritten(expr, rule) for expr in exprs]) < before - 3:
                     return rule
         return None

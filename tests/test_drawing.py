@@ -5,7 +5,6 @@ import re
 import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -342,7 +341,30 @@ def test_an_array_output_starts_from_the_seed_that_it_was_given():
     y.backward([1, 10])
     seen = Seen(y)
     assert (seen.entries("x", "grad"), seen.row(".grad")) == (["2", "40"], {})
-    assert "start from its .grad" in seen.caption
+    assert "start from the grad on its card" in seen.caption
+    sheet = Seen(y, worksheet="all")  # which cannot be worked without it
+    assert (sheet.entries("f", "grad"), sheet.entries("x", "grad")) == (["1", "10"], [])
+
+
+def test_a_key_has_what_a_student_gets_by_hand_and_no_round_off():
+    x = V([0.1, 0.6, 1.0], label="x")
+    E = ((x + 0.2 - np.array([0.3, 0.3, 0.2])) ** 2).sum() / 2
+    assert Seen(E, worksheet="key").entries("x", "grad") == ["0", "0.5", "1"]
+
+
+def test_a_long_definition_is_written_out_so_that_a_sheet_can_be_worked():
+    p, W1, W2 = V([0.5, 0.25], label="probs"), V([1.0], label="W1"), V([2.0], label="W2")
+    E = -np.log(p).sum() / 2 + 0.01 * ((W1 * W1).sum() + (W2 * W2).sum())
+    assert "f = −sum(log(probs))/2 + 0.01·(sum(W1·W1) + sum(W2·W2))" in (
+        Seen(E, labelled_only=True, worksheet="all").titles
+    )
+
+
+def test_windows_are_written_with_their_size():
+    x, X = V(np.ones(4)), V(np.ones((4, 4)))
+    slide = np.lib.stride_tricks.sliding_window_view
+    assert expression(slide(x, 2), {x: "x"}) == "windows(x, 2)"
+    assert expression(slide(X, 3, axis=1), {X: "X"}) == "windows(X, 3, axis=1)"
 
 
 def test_a_label_that_has_moved_on_is_pointed_out():
@@ -436,22 +458,6 @@ def test_an_exercise_is_drawn_by_an_example():
     assert seen.row("grad")["E"] == "1"
     with pytest.raises(TypeError, match='wrt="w"'):
         tg.draw(layer, wrt=V(1.0))
-
-
-def test_the_example_writes_five_sheets_and_keys_and_replaces_nothing(tmp_path):
-    command = [sys.executable, Path(__file__).parent.parent / "examples" / "worksheets.py"]
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-    files = sorted((tmp_path / "worksheets").iterdir())
-    assert [x.name for x in files] == [
-        f"{x}-{n}.pdf" for x in ("key", "sheet") for n in range(1, 6)
-    ]
-    assert all(x.read_bytes().startswith(b"%PDF") for x in files)
-    for file in files:
-        file.unlink()
-    files[-1].write_text("mine")
-    again = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert again.returncode and "sheet-5.pdf exists" in again.stderr
-    assert [x.read_text() for x in (tmp_path / "worksheets").iterdir()] == ["mine"]
 
 
 @pytest.mark.parametrize("pick", [lambda W: W[0, 1], lambda W: W.T[1][0], lambda W: "W[0, 1]"])

@@ -4,6 +4,7 @@ An answer's box has one size whether it is filled in or blank, so a sheet is lai
 """
 
 import html
+import textwrap
 from typing import Literal
 
 import numpy as np
@@ -13,13 +14,14 @@ from ..engine import Node
 from ..notation import is_small
 from ..ops import Array
 from .expressions import shortened
-from .numbers import ALARM, as_rows, heat_map, shades, summary
+from .numbers import ALARM, as_by_hand, as_rows, heat_map, shades, summary
 from .view import View
 
 Worksheet = bool | Literal["all", "key"]
 
 VANISHING = 1e-6  # a gradient with no entry this large is marked
 ON_A_SHEET = 100, 12  # the most entries, and rows or columns, that get a box each on a worksheet
+TITLE = 50  # the most characters in a line of a definition
 
 # Blue against orange survives colour blindness, and nothing is told by colour alone. All text sits
 # on a fill of its own and lines are mid-grey, so the page behind may be light or dark.
@@ -34,7 +36,12 @@ def card(view: View, node: Node, grad: Array | None, worksheet: Worksheet) -> st
     if label and name != label:  # formulas tell two nodes with one label apart
         title = f"<B>{text(label)}</B> ({text(name)})"
     if node.op:
-        title += text(f" = {view.definition(node)}")
+        lines = textwrap.wrap(view.definition(node), TITLE, break_long_words=False)
+        title += " = " + " <BR/>".join(map(text, lines))
+    original = view.originals[node]
+    moved = not same(value, now := original.current())
+    if worksheet or view.is_example:
+        value, grad = as_by_hand(value), None if grad is None else as_by_hand(grad)
 
     boxed = is_small(value.shape, *ON_A_SHEET) if worksheet else is_small(value.shape)
     picked = [*view.picked.flat] if node is view.wrt and view.picked is not None else []
@@ -56,11 +63,12 @@ def card(view: View, node: Node, grad: Array | None, worksheet: Worksheet) -> st
 
     rows = {"shape": f">{text(str(value.shape))}"} if value.ndim else {}
     rows["value"] = numbers(value, INK, worksheet == "all" and bool(node.op))
-    original, hidden = view.originals[node], bool(worksheet) and worksheet != "key"
-    if not same(value, now := original.current()):
+    given = node is view.root and value.size > 1  # nothing can be worked out without it
+    hidden = bool(worksheet) and worksheet != "key" and not given
+    if moved:
         rows["now"] = numbers(now, INK) if now.shape == value.shape else f">{summary(now)}"
     if grad is not None:
-        stale = " (stale)" * ("now" in rows)
+        stale = " (stale)" * moved
         rows["grad"] = numbers(grad, GRADIENT, hidden, stale)
         if len(picked) == 1 and not boxed:
             rows["entry"] = numbers(grad.flat[picked[0]], GRADIENT, hidden)

@@ -69,7 +69,7 @@ def draw(
         if output.size > 1 and output.differentiable:  # it has no gradient without a seed
             if output.held_grad is not None:
                 seed = output.held_grad.copy()
-            start = "ones, as for its sum" if (seed == 1).all() else "its .grad"
+            start = "ones, as for its sum" if (seed == 1).all() else "the grad on its card"
             notes.append(
                 f"{view.names[view.root]} is an array, so the gradients start from {start}."
             )

@@ -9,7 +9,7 @@ from ..engine import Call, Node, written_inputs
 from ..notation import OPERATORS, Binds, Code, infix, negated, subscript, summary
 from ..ops import Array, Verbatim, elementwise, shapes
 
-WIDTH = 50  # an expression longer than this leaves its hidden parts out
+WIDTH = 150  # an expression longer than this leaves its hidden parts out
 LEFT_OUT = "□"  # not "…", which means something else in an index
 MOST_OPERANDS = 6
 LONGEST_NAME = 40
@@ -31,7 +31,7 @@ def is_silent(node: Node) -> bool:
 def expression(
     node: Node, names: Mapping[Node, str], readings: Mapping[Node, str] | None = None
 ) -> str:
-    """A result in terms of the named nodes, with the others written out if that fits on a line.
+    """A result in terms of the named nodes, with the others written out if that fits on a card.
 
     >>> from tinygrad_edu import Value
     >>> z = Value(0.7)
@@ -79,6 +79,12 @@ def _form(call: Call, write: Callable[[object], Code]) -> Code:
     if op.composite and op.name.startswith("at."):  # v.at[key].set(x) is recorded as (v, x, *key)
         key = [write(x) if isinstance(x, Node) else x for x in given[2:]]
         return Code(f"{write(given[0]):tight}.at[{subscript(key)}]{op.name[2:]}({write(given[1])})")
+
+    if op is shapes.windows:
+        sizes, axes, steps = (x[0] if len(x) == 1 else x for x in call.args[1:])
+        along = f", axis={axes}" * (np.ndim(call.args[0]) > 1)
+        stride = f", stride={steps}" * (max(call.args[3]) > 1)
+        return Code(f"windows({write(given[0])}, {sizes}{along}{stride})")
 
     axis, keepdims = None, False
     if op.variadic:

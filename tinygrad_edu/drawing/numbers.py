@@ -27,6 +27,18 @@ def bracketed(x: float) -> str:
     return f"({summary(x)})" if x < 0 else summary(x)
 
 
+def as_by_hand(x: Array) -> Array:
+    """x with whole numbers in place of entries that only round-off keeps from being whole.
+
+    >>> as_by_hand(np.array([0.1 + 0.2 - 0.3, 0.25])), as_by_hand(np.array([1e-20, 3e-20]))
+    (array([0.  , 0.25]), array([1.e-20, 3.e-20]))
+    """
+    if x.dtype.kind != "f" or not np.isfinite(x).all():
+        return x
+    noise = 1e-14 * min(np.abs(x).max(initial=0), 100)
+    return np.where(np.abs(x - np.rint(x)) < noise, np.rint(x), x)
+
+
 def as_rows(x: Array) -> Array:
     """x as one matrix. A vector is a row, and the matrices of a stack lie one below another."""
     return np.reshape(x, (math.prod(x.shape[:-1]), -1))

@@ -134,6 +134,10 @@ def test_convolution(run):
 
 def test_tutorial(tmp_path):
     notebook = nbformat.read(EXAMPLES / "tutorial.ipynb", as_version=4)
+    turn = next(cell.source for cell in notebook.cells if cell.source.startswith("answers ="))
+    for answer in ("Y - T", "H.T @ dY", "dY @ V.T", "dH*(1 - H**2)", "X.T @ dZ"):
+        turn = turn.replace('""', f'"{answer}"', 1)
+    notebook.cells.append(nbformat.v4.new_code_cell(turn))
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert [output.text for output in outputs if output.get("name") == "stderr"] == []
@@ -143,6 +147,9 @@ def test_tutorial(tmp_path):
     assert nudged == by_backward
     assert numbers(out, "prices:") == [50, 100]
     assert numbers(out, "XOR:") == [0, 1, 1, 0]
-    assert "verdicts: fail pass pass" in out
+    results = "\n".join(output.get("data", {}).get("text/plain", "") for output in outputs)
+    assert re.findall(r"check: (\w+)", results) == ["fail", "pass"]
+    assert results.count("not answered") == 5  # as it is handed out
+    assert "5 pass, 0 inconclusive, 0 fail" in results  # and once it is filled in
     shown = {kind for output in outputs for kind in output.get("data", {})}
     assert {"text/latex", "text/html", "image/png"} <= shown

@@ -33,7 +33,7 @@ NEW = '''
 
 @tg.exercise(x="d", t="binary", my_w="d")
 def added(x, t, my_w):
-    """Worth 10% & due in week_2.
+    """Worth 10% & due in week_2, λ.
 
     Find: my_w
     """
@@ -75,17 +75,17 @@ def test_the_made_up_class_gets_the_marks_that_it_deserves(name):
 def test_a_changed_copy_is_next_weeks_homework(make, tmp_path):
     source = tmp_path / "exercises.py"
     changed = source.read_text().replace("/ (2 * len(X))", "/ 2").replace("def softmax", "def old")
-    source.write_text(changed + NEW)
+    source.write_text(changed + NEW, "utf-8")
     done = make("week2", "ridge", "dense_layer", "added", "undocumented")
     assert done.returncode == 0, done.stderr
     assert "are made up" in done.stdout and "softmax, which is no exercise" in done.stdout
 
     week = tmp_path / "week2"
-    homework, handout = ((week / f"{x}.tex").read_text() for x in ("homework", "handout"))
+    homework, handout = ((week / f"{x}.tex").read_text("utf-8") for x in ("homework", "handout"))
     for formula in ("X.T @ (y - t) + lam*w", "dL/dX = dout @ W.T", "dL/dW = X.T @ dout"):
         assert formula in handout and formula not in homework
     assert r"\frac{\partial L}{\partial W}" in handout
-    assert r"\section{Worth 10\% \& due in week\_2}" in homework and "Find:" not in homework
+    assert r"\section{Worth 10\% \& due in week\_2, λ}" in homework and "Find:" not in homework
     assert r"Find its gradient with respect to \texttt{x}." in homework  # and not the signs
     assert [x.read_bytes()[:4] for x in week.glob("*.pdf")] == [b"%PDF"] * 8
     marks = [x for x in rows_of(week / "made_up_marks.csv") if x["exercise"] == "ridge"]

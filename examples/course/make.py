@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from shutil import move
 from tempfile import TemporaryDirectory
+from textwrap import fill
 
 import exercises
 import numpy as np
@@ -25,6 +26,7 @@ DOCUMENT = r"""\documentclass[%spaper]{article}
   \ifdim\dimexpr\ht0+\dp0>0.9\textheight \sbox0{\resizebox*{!}{0.9\textheight}{\usebox0}}\fi
   \usebox0\]}
 \setlength{\parindent}{0pt}
+%s
 \begin{document}
 %s
 \end{document}
@@ -39,6 +41,8 @@ SPECIAL = str.maketrans(  # characters that LaTeX would not print as they are
     {x: "\\" + x for x in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}", "<": "$<$", ">": "$>$", "|": "$|$"}
 )
+GREEK = """αalpha βbeta γgamma δdelta εvarepsilon ηeta θtheta κkappa λlambda μmu νnu ξxi πpi ρrho
+σsigma τtau φphi χchi ψpsi ωomega ΓGamma ΔDelta ΘTheta ΛLambda ΣSigma ΦPhi ΩOmega"""
 
 
 class Question:
@@ -59,9 +63,11 @@ class Question:
     def statement(self):
         """The function as it is written, since answers are typed in its names."""
         code = inspect.getsource(self.exercise.function)
-        code = re.sub(r'(?s)(?<=:\n) +r?""".*?"""\n', "", code, count=1)
+        code = re.sub(
+            r"""(?s)(?<=:\n) +r?("{3}|'{3}|"|').*?\1\n""", "", code, count=1
+        )  # the docstring
         result, find = typed(self.example.label), ", ".join(map(typed, self.find))
-        task = f"Find the gradient of {result} with respect to {find}."
+        task = f"Find the gradient of the result, {result}, with respect to {find}."
         if self.upstream:
             task = f"A loss $L$ has gradient {typed('dout')} with respect to {result}. "
             task += f"Find its gradient with respect to {find}."
@@ -96,12 +102,22 @@ def typed(name):
 
 
 def verbatim(code):
-    return f"{{\\small\\begin{{verbatim}}\n{str(code).rstrip()}\n\\end{{verbatim}}}}"
+    lines = [fill(line, 100, subsequent_indent=" " * 8) for line in str(code).splitlines()]
+    return "\n".join([r"{\small\begin{verbatim}", *lines, r"\end{verbatim}}"])
 
 
 def block(*lines):
     """Lines that stay together on one page."""
     return "\n".join([r"\begin{minipage}{\linewidth}", *lines, r"\end{minipage}\bigskip", "\n"])
+
+
+def document(body, paper):
+    letters = [  # pdflatex knows no Greek letter in a title or a name until it is told
+        rf"\DeclareUnicodeCharacter{{{ord(x[0]):04X}}}{{\ensuremath{{\{x[1:]}}}}}"
+        for x in GREEK.split()
+        if x[0] in body
+    ]
+    return DOCUMENT % (paper.lower(), "\n".join(letters), body)
 
 
 def read_answers(path):
@@ -124,9 +140,12 @@ def write(folder, names, options):
         print(f"Not marked: {options.answers.name} has answers to {name}, which is no exercise.")
     for number, name in enumerate(names, 1):
         print(f"{number}. {name}", flush=True)
-        question = Question(name, options.seed)
+        try:
+            question = Question(name, options.seed)
+            handout.append(question.statement() + question.solution())
+        except ValueError as error:
+            sys.exit(f"Nothing was written. Mend {name}, or the Find: in its docstring: {error}")
         homework.append(question.statement())
-        handout.append(question.statement() + question.solution())
         question.save_worksheets(folder / f"{number:02}-{name}", options.paper)
         if name in answers:
             marked = tg.mark(
@@ -141,8 +160,7 @@ def write(folder, names, options):
         ("homework", RULES + "".join(homework)),
         ("handout", "\\newpage\n".join(handout)),
     ]:
-        text = DOCUMENT % (options.paper.lower(), body)
-        (folder / f"{name}.tex").write_text(text, encoding="utf-8")
+        (folder / f"{name}.tex").write_text(document(body, options.paper), encoding="utf-8")
     if marks:
         name = "made_up_marks.csv" if options.answers == MADE_UP else "marks.csv"
         with open(folder / name, "w", newline="", encoding="utf-8-sig") as file:

@@ -94,6 +94,7 @@ def test_a_graph_holds_one_branch_and_an_exercise_has_both():
         assert report.verdict == "inconclusive" and "exercise" in str(report)
         assert "1 - t*w*x > 0" in str(report)
     assert verdict(E, {w: "t*x"}) == "fail"
+    assert "only where 1 - t*w*x > 0" in str(check(exercise, {"w": "-t*x"}))
 
 
 def test_an_exercise_reaches_a_branch_that_chance_would_not():

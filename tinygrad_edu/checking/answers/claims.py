@@ -146,7 +146,7 @@ class Answer:
 
     def _bind_formula(self, formula: Any) -> None:
         question = self.source.question
-        if (getattr(formula, "order", 1), getattr(formula, "upstream", None)) != (
+        if (formula.order, formula.upstream) != (
             question.order,
             question.upstream,
         ):
@@ -154,7 +154,7 @@ class Answer:
         functions = {name: f for name, f in formula.values.items() if callable(f)}
         self.compute = typed = Typed(formula.text, formula.lines, functions)
         for name in typed.names:
-            if (key := self.source.key_of(getattr(formula, "nodes", {}).get(name))) is not None:
+            if (key := self.source.key_of(formula.nodes.get(name))) is not None:
                 self.values[name] = key
             else:
                 self._bind(name, formula.values.get(name, TYPES.get(name, inspect.Parameter.empty)))

@@ -34,9 +34,7 @@ Shares = dict[int, Any]  # by the position of the input
 # What is done at one node: given the trial, the node, its gradient and everyone's, its shares.
 Change = Callable[[Trial, Node, Array, Gradients], Shares]
 Site = tuple[str, Node, Change]
-Slope = Callable[
-    [Node, Node, Array], Array | float
-]  # from a stage's input, output and incoming gradient
+Slope = Callable[[Node, Node, Array], Any]  # from a stage's input, output and incoming gradient
 
 # The slopes that students know by heart, as functions of a stage's output.
 BY_HEART: dict[str, Slope] = {

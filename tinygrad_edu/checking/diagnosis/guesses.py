@@ -184,30 +184,27 @@ def _by_symmetry(claim: Claim) -> list[str]:
 
 def _by_region(claim: Claim) -> list[str]:
     """If the claim is right except on some side of a clip, a kink or an `if`, say which."""
-    if claim.source.work > LARGE:
+    source = claim.source
+    right: list[set[Side]] = []
+    wrong: list[set[Side]] = []
+    seen: dict[Side, tuple[Trial, Node]] = {}
+    for trial in source.trials() if source.work <= LARGE else ():
+        found = source.kept(("sides", trial), partial(sides, trial), trial.work)
+        seen = {side: (trial, x) for side, x in found.items() if side[1] != "add"} | seen
+        if (verdict := claim.is_wrong(trial)) is not None:
+            (wrong if verdict else right).append({*found})
+    if len(right) < 3 or not wrong:
         return []
-    right: list[dict[Side, Node]] = []
-    wrong: list[tuple[Trial, dict[Side, Node]]] = []
-    for trial in claim.source.trials():
-        if not (found := claim.source.kept(("sides", trial), lambda: sides(trial), trial.work)):  # noqa: B023
-            continue
-        if (verdict := claim.is_wrong(trial)) is False:
-            right.append(found)
-        elif verdict:
-            wrong.append((trial, found))
-    suspects = {side: (x, found[side]) for x, found in wrong for side in found if side[1] != "add"}
-    suspects = {
-        side: x for side, x in suspects.items() if sum(side in y for y in right) <= len(right) / 10
-    }
-    few = [*suspects][:12] if len(right) > 2 else []
-    for chosen in chain(*(combinations(few, count) for count in (1, 2))):
-        if all(found.keys() & set(chosen) for _, found in wrong):
-            regions, names = zip(*(_region(side, *suspects[side]) for side in chosen))
-            names = " and ".join(dict.fromkeys(filter(None, names)))  # type: ignore[assignment]
-            return [
-                f"it is right except where {' or '.join(regions)}"
-                + f": look at {names}" * bool(names)
-            ]
+    rare = [side for side in seen if sum(side in x for x in right) <= len(right) / 10]
+    for chosen in chain(*(combinations(rare[:12], count) for count in (1, 2))):
+        if all(x.intersection(chosen) for x in wrong):
+            regions, calls = zip(*(_region(side, *seen[side]) for side in chosen))
+            names = " and ".join(dict.fromkeys(filter(None, calls)))
+            text = f"it is right except where {' or '.join(regions)}"
+            return [text + f": look at {names}" * bool(names)]
+    for side in seen:  # a branch that returns a constant has no graph in which to see its side
+        if all(side in x for x in right) and not any(side in x for x in wrong):
+            return [f"it is right only where {_region(side, *seen[side])[0]}"]
     return []
 
 
@@ -215,7 +212,7 @@ def _region(side: Side, trial: Trial, kink: Node) -> tuple[str, str]:
     """A side as an inequality, and the call that makes it matter, unless that is a comparison."""
     a, b = (*kink.inputs, 0)[:2]
     if kink.dtype == bool:
-        return f"{written(a)} {'>' if side[2] else '<'} {written(b)}", ""
+        return f"{written(a, a is trial.root)} {'>' if side[2] else '<'} {written(b)}", ""
     following, outer = users(trial.nodes), kink
     for _ in range(2):  # np.clip is a maximum and then a minimum
         if outer.op and not outer.op.composite and len(following[outer]) == 1:
@@ -226,15 +223,9 @@ def _region(side: Side, trial: Trial, kink: Node) -> tuple[str, str]:
 
 
 def _epsilon(claim: Claim) -> list[str]:
-    trials = [
-        x for x in claim.source.generic(claim.source.size_sets[0]) if claim.is_wrong(x) is not None
-    ]
-    gaps = [claim.compare(trial) for trial in trials]
-    close = (
-        gaps
-        and sides(trials[0])
-        and all(
-            gap is not None and abs(gap).max() <= 1000 * tolerance.max() for gap, tolerance in gaps
-        )
-    )
-    return ["It is close at ordinary points. Does it leave out an epsilon or a clip?"] * bool(close)
+    source = claim.source
+    if not any(name == "add" for _, name, _ in sides(source.example)):
+        return []
+    gaps = [claim.compare(x) for x in source.generic(source.size_sets[0]) if not claim.lacks(x)]
+    close = all(gap is not None and abs(gap).max() <= 1000 * most.max() for gap, most in gaps)
+    return ["It is close at ordinary points. Does it leave out an epsilon or a clip?"] * close

@@ -7,6 +7,7 @@ where such a result is taught. Each answer is verified by finite differences, an
 # fmt: off
 
 CASES = []
+PRML, DL = "Bishop, PRML", "Goodfellow et al., Deep Learning"
 
 
 def case(name, source, leaves, program, variable, answer, target="f", order=1, entrywise=False):
@@ -242,3 +243,80 @@ case("hess_logistic", "Bishop, PRML", {"X": "array n,d", "t": "array n binary", 
      "z = X @ w; y = z.sigmoid(); f = -(t * np.log(y) + (1 - t) * np.log(1 - y)).sum()", "w", "X.T @ np.diag(y * (1 - y)) @ X", order=2)
 case("hess_cross_entropy", "Bishop, PRML", {"z": "value k", "t": "array k one-hot"},
      "p = z.softmax(); f = -(t * np.log(p)).sum()", "z", "np.diag(p) - np.outer(p, p)", order=2)
+
+# Recommenders, embeddings and ranking
+ITEMS = {"u": "value d", "a": "array d", "b": "array d"}
+case("bpr", "Rendle et al. 2009", ITEMS, "s = (u @ a - u @ b).sigmoid(); f = -np.log(s)", "u", "(s - 1) * (a - b)")
+case("masked_factorisation", "Koren et al. 2009", {"U": "value n,k", "V": "value m,k", "R": "array n,m", "M": "array n,m binary", "lam": "value"},
+     "D = M * (R - U @ V.T); f = (D**2).sum() / 2 + lam * (U**2).sum() / 2", "U", "-D @ V + lam * U")
+case("skip_gram", "Mikolov et al. 2013", {"v": "value d", "u": "array d", "N": "array k,d"},
+     "p = (u @ v).sigmoid(); q = (N @ v).sigmoid(); f = -np.log(p) - np.log(1 - q).sum()", "v", "(p - 1) * u + N.T @ q")
+case("glove", "Pennington et al. 2014", {"W": "value n,d", "C": "value m,d", "F": "array n,m positive", "L": "array n,m"},
+     "D = W @ C.T - L; f = (F * D**2).sum()", "W", "2 * (F * D) @ C")
+case("triplet", "Schroff et al. 2015", ITEMS, "f = ((u - a)**2).sum() - ((u - b)**2).sum()", "u", "2 * (b - a)")
+
+# Reinforcement learning
+case("policy_gradient", "Sutton and Barto", {"z": "value k", "a": "array k one-hot", "G": "value"},
+     "p = z.softmax(); f = G * (a * np.log(p)).sum()", "z", "G * (a - p)")
+case("gaussian_policy", "Sutton and Barto", {"w": "value d", "x": "array d", "a": "value", "s": "value positive"},
+     "mu = w @ x; f = -(a - mu)**2 / (2 * s**2) - np.log(s)", "w", "(a - mu) * x / s**2")
+case("residual_td", "Baird 1995", {"w": "value d", "x": "array d", "x2": "array d", "r": "value", "g": "value unit"},
+     "e = r + g * (w @ x2) - w @ x; f = e**2 / 2", "w", "e * (g * x2 - x)")
+case("softmax_entropy", "Williams and Peng 1991", {"z": "value k"}, "p = z.softmax(); f = -(p * np.log(p)).sum()", "z", "-p * (np.log(p) + f)")
+case("expected_reward", "Sutton and Barto", {"z": "value k", "q": "array k"}, "p = z.softmax(); v = p @ q; f = -v", "z", "p * (v - q)")
+
+# Unsupervised learning
+case("k_means", PRML, {"M": "value k,d", "X": "array n,d", "R": "array n,k one-hot"}, "f = ((X - R @ M)**2).sum()", "M", "-2 * R.T @ (X - R @ M)")
+case("pca_lagrangian", PRML, {"u": "value d", "S": "array d,d spd", "lam": "value"}, "f = u @ S @ u + lam * (1 - u @ u)", "u", "2 * (S @ u - lam * u)")
+case("nmf", "Lee and Seung 2001", {"W": "value n,k positive", "H": "value k,m positive", "V": "array n,m positive"},
+     "A = W @ H; f = (A - V * np.log(A)).sum()", "H", "W.T @ (1 - V / A)")
+case("ica", "Bell and Sejnowski 1995", {"W": "value d,d invertible", "x": "array d"},
+     "y = (W @ x).sigmoid(); f = np.log(y * (1 - y)).sum() + np.linalg.slogdet(W)[1]", "W", "np.outer(1 - 2 * y, x) + np.linalg.inv(W).T")
+case("rbm_free_energy", DL, {"W": "value m,d", "v": "array d", "c": "value m"},
+     "z = W @ v + c; f = -np.log(1 + np.exp(z)).sum()", "W", "-np.outer(1 / (1 + np.exp(-z)), v)")
+case("laplacian", "Belkin and Niyogi 2003", {"Y": "value n,k", "L": "array n,n spd"}, "f = np.trace(Y.T @ L @ Y)", "Y", "2 * L @ Y")
+case("gram_style", "Gatys et al. 2016", {"F": "value k,n", "A": "array k,k spd"}, "G = F @ F.T; f = ((G - A)**2).sum() / 4", "F", "(G - A) @ F")
+case("mixture_weights", PRML, {"w": "value k positive", "P": "array n,k positive"}, "q = P @ w; f = np.log(q).sum()", "w", "P.T @ (1 / q)")
+
+# Kernels and Gaussian processes
+case("rbf", PRML, {"x": "value d", "c": "array d", "s": "value positive"}, "f = np.exp(-((x - c)**2).sum() / (2 * s**2))", "x", "-f * (x - c) / s**2")
+case("kernel_ridge", PRML, {"a": "value n", "K": "array n,n spd", "t": "array n", "lam": "value"},
+     "f = ((K @ a - t)**2).sum() / 2 + lam * (a @ K @ a) / 2", "a", "K @ (K @ a - t + lam * a)")
+case("svm_dual", PRML, {"a": "value n", "Q": "array n,n spd"}, "f = a.sum() - a @ Q @ a / 2", "a", "1 - Q @ a")
+case("precision", PRML, {"P": "value d,d spd", "S": "array d,d spd"}, "f = np.log(np.linalg.det(P)) - np.trace(S @ P)", "P", "np.linalg.inv(P) - S")
+
+# Robust and other losses
+FIT = {"w": "value d", "X": "array n,d", "t": "array n"}
+case("log_cosh", "robust regression", FIT, "r = X @ w - t; f = np.log(np.cosh(r)).sum()", "w", "X.T @ np.tanh(r)")
+case("cauchy", "robust regression", FIT, "r = X @ w - t; f = np.log(1 + r**2).sum()", "w", "2 * X.T @ (r / (1 + r**2))")
+case("pseudo_huber", "robust regression", FIT, "r = X @ w - t; s = np.sqrt(1 + r**2); f = (s - 1).mean()", "w", "X.T @ (r / s) / len(X)")
+case("rmse", "regression", FIT, "r = X @ w - t; f = np.sqrt((r**2).mean())", "w", "X.T @ r / (len(X) * f)")
+case("squared_hinge", "L2 support vector machine", {**FIT, "t": "array n signs"},
+     "h = np.maximum(0, 1 - t * (X @ w)); f = (h**2).sum()", "w", "-2 * X.T @ (t * h)")
+case("adaboost", "Friedman et al. 2000", {**FIT, "t": "array n signs"}, "e = np.exp(-t * (X @ w)); f = e.mean()", "w", "-X.T @ (t * e) / len(X)")
+case("dice", "Milletari et al. 2016", {"p": "value n unit", "g": "array n unit"},
+     "s = p @ p + g @ g; f = 2 * (p @ g) / s", "p", "2 * (g - f * p) / s")
+case("distillation", "Hinton et al. 2015", {"z": "value k", "q": "array k simplex", "T": "value positive"},
+     "p = (z / T).softmax(); f = -(q * np.log(p)).sum()", "z", "(p - q) / T")
+
+# Layers
+case("residual_block", "He et al. 2016", {"x": "value d", "W": "value d,d", "g": "array d"},
+     "h = np.tanh(W @ x); y = x + h; f = g @ y", "x", "g + W.T @ (g * (1 - h**2))")
+case("gru_gate", "Cho et al. 2014", {"a": "value d", "h": "array d", "c": "value d", "g": "array d"},
+     "z = a.sigmoid(); y = (1 - z) * h + z * c; f = g @ y", "a", "g * (c - h) * z * (1 - z)")
+case("lstm_cell", "Hochreiter and Schmidhuber 1997", {"c": "value d", "o": "value d unit", "g": "array d"},
+     "s = np.tanh(c); h = o * s; f = g @ h", "c", "g * o * (1 - s**2)")
+case("lora", "Hu et al. 2022", {"X": "array n,d", "W": "array d,m", "A": "value d,k", "B": "value k,m", "G": "array n,m"},
+     "Y = X @ (W + A @ B); f = (G * Y).sum()", "A", "X.T @ G @ B.T")
+case("graph_convolution", "Kipf and Welling 2017", {"A": "array n,n", "H": "array n,d", "W": "value d,k", "G": "array n,k"},
+     "Z = A @ H @ W; Y = Z.relu(); f = (G * Y).sum()", "W", "(A @ H).T @ (G * (Z > 0))")
+case("weight_norm", "Salimans and Kingma 2016", {"v": "value d", "s": "value", "g": "array d"},
+     "r = np.linalg.norm(v); w = s * v / r; f = g @ w", "v", "s * (g - v * (g @ v) / r**2) / r")
+case("reparameterisation", "Kingma and Welling 2014", {"mu": "value d", "lv": "value d", "e": "array d", "g": "array d"},
+     "s = np.exp(lv / 2); z = mu + s * e; f = g @ z", "lv", "g * e * s / 2")
+
+# Curvature
+case("hess_logsumexp", "Boyd and Vandenberghe", {"z": "value k"}, "e = np.exp(z); s = e.sum(); f = np.log(s)", "z", "np.diag(e) / s - np.outer(e, e) / s**2", order=2)
+case("hess_barrier", "Boyd and Vandenberghe", {"x": "value d positive", "A": "array n,d positive"},
+     "s = A @ x; f = -np.log(s).sum()", "x", "A.T @ np.diag(1 / s**2) @ A", order=2)
+case("hess_poisson", "generalised linear models", FIT, "z = X @ w; mu = np.exp(z); f = (mu - t * z).sum()", "w", "X.T @ np.diag(mu) @ X", order=2)

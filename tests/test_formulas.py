@@ -242,3 +242,100 @@ def test_an_array_is_not_taken_for_one_that_it_resembles():
 def test_latex_tells_rows_from_columns_and_entries_from_matrices():
     assert "w_{i} - W_{1,ij}" in derive("E = (W1*(w[:, None] - W1)**2).sum()", "E", "W1").latex
     assert r"W_{1}^{\odot 2}" in derive("E = (W1**3).sum()", "E", "W1").latex
+
+
+@pytest.mark.parametrize(
+    ("program", "text", "assumes"),
+    [
+        ("w = V([[1.], [2.]]); A = T[:2]; E = w.T @ A @ w", "(A + A.T) @ w", ""),
+        ("y = np.array([1., -1, 1]); E = exp(-y*w).sum()", "-y*np.exp(-w*y)", "array is -y"),
+        ("t = np.array([1., 0, 1]); E = (np.array([0., 1, 0])*w*t).sum()", "t*(1 - t)", "1 - t"),
+        ("t = np.ones(3); y = w.sigmoid()" + LOGS, "y - t", "array is 1 - t"),
+        ("t = np.array([1., 2, 3]); E = (w*t).sum()/t.sum()", "t/6", "6 is fixed"),
+        ("E = np.where((w > -9).any(), w**2, w).sum()", "np.where(np.any(w > -9), 2*w, 1)", ""),
+        ("w = V(.5); E = w**2 if w > 0 else -w", "2*w", "the branch on which w > 0 is true"),
+        ("w = V(np.ones(5000)); E = (w*w.detach()).sum()", "w", ""),
+        ("E = (w.relu()**2).sum()/2", "np.maximum(w, 0)", ""),
+        ("w = V([0., 1]); E = np.maximum(w, 0).sum()", "(w > 0) + (w == 0)/2", ""),
+        ("E = np.prod(w)", "np.prod(np.where(np.eye(len(w)), 1, w), axis=1)", ""),
+        (
+            "w = V(T[:2]); k = np.arange(2); P = w.softmax(); E = -log(P[np.arange(2), k]).sum()",
+            "P - np.eye(w.shape[1])[k]",
+            "",
+        ),
+    ],
+)
+def test_a_formula_states_what_it_rests_on(program, text, assumes):
+    formula = derive(program, "E", "w")
+    assert formula.text == text
+    assert assumes in str(formula)
+    assert bool(formula.assumes) == bool(assumes)
+
+
+def test_a_long_chain_has_a_line_or_two_for_each_step():
+    x = h = V(0.5, label="x")
+    slope = 1
+    for _ in range(300):
+        slope *= 1 + (np.cos(h.item()) * h.item() + np.sin(h.item())) / 100
+        h = h + np.sin(h) * h / 100
+    formula = tg.derive(h, x)
+    assert formula.evaluate() == pytest.approx(slope)
+    assert len(str(formula)) < 300 * 150
+
+
+def test_gates_that_were_sliced_apart_are_joined():
+    gates = "w = V(np.arange(8.)); i, f, o, g = w[:2], w[2:4], w[4:6], w[6:]; E = o @ (f + i*g)"
+    assert derive(gates, "E", "w").text == "np.concatenate([o*g, o, f + i*g, i*o])"
+
+
+def test_a_label_in_latex_is_set_as_typed_and_other_text_is_not():
+    W, v = V(2.0, label="W^{[1]}"), V(3.0, label=r"\input{x}")
+    latex = tg.derive(W**2 * v, W).latex
+    assert r"\partial W^{[1]}" in latex
+    assert r"\input" not in latex
+
+
+@tg.exercise(X="n,d", W="d,k", b="k")
+def dense(X, W, b):
+    Z = X @ W + b
+    return Z.relu()
+
+
+def test_a_layers_gradients_share_their_lines():
+    formulas = tg.derive(dense, ["X", "W", "b"], upstream="dout")
+    assert [f.text for f in formulas] == [
+        "delta_Z @ W.T",
+        "X.T @ delta_Z",
+        "np.sum(delta_Z, axis=0)",
+    ]
+    assert formulas.lines == {"delta_Z": "dout*(Z > 0)"}
+
+
+def test_cases_in_columns_keep_their_shape():
+    @tg.exercise(A="h,m", Y="1,m binary", W="1,h", b="1,1")
+    def cost(A, Y, W, b):
+        P = (W @ A + b).sigmoid()
+        return -(Y * log(P) + (1 - Y) * log(1 - P)).sum() / A.shape[1]
+
+    dW, db = tg.derive(cost, ["W", "b"])
+    assert (dW.text, db.text) == ("(P - Y) @ A.T/m", "np.mean(P - Y, axis=1, keepdims=True)")
+
+
+def test_convolution_and_pooling_read_well_by_index():
+    slide = tg.exercise(x="s", w="k")(lambda x, w: np.correlate(x, w))
+    dx, dw = tg.derive(slide, ["x", "w"], upstream="g")
+    assert dx.text == "np.convolve(g, w)"
+    assert dx.indexed.startswith("Σ_a w_a g_(i-a)")
+    assert dw.indexed == "Σ_j g_j x_(j+i)"
+    pool = tg.exercise(X="n,c,h,w")(lambda X: tg.nn.max_pool2d(X, 2))
+    assert tg.derive(pool, "X", upstream="G").indexed.startswith(
+        "G_(i,j,⌊k/2⌋,⌊l/2⌋) [X_ijkl = max"
+    )
+
+
+def test_a_handout_goes_forward_and_then_back():
+    names = run(NEURON)
+    rows = [row.removesuffix(r" \\[1ex]") for row in tg.explain(names["E"], "a").latex.split("\n")]
+    assert rows[2] == r"y &= \frac{1}{1 + e^{-z}}"
+    assert r"\frac{\partial E}{\partial a} &= x \, \frac{\partial E}{\partial z}" in rows
+    assert rows[-2] == r" &= -x \, y \left(1 - y\right) \left(s - y\right)"

@@ -246,7 +246,8 @@ class Exercise:
         )
         calls = [x.call for x in history(runs[0].output) if x.call]
         flat = sum(call.op.saturates and np.abs(call.args[0]).max() > 4 for call in calls)
-        return 0, kink, sum(abs(g).max() < 1e-3 for g in here), flat
+        level = sum(x.size > 1 and np.ptp(1.0 * x) == 0 for x in numbers.values())  # hides a flip
+        return 0, kink, sum(abs(g).max() < 1e-3 for g in here), flat, level
 
 
 def _gradients(run: Run) -> list[Array]:

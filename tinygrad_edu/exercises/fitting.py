@@ -92,7 +92,8 @@ class Family:
 def as_whole(values: Sequence[float], points: Sequence[Point]) -> str | None:
     """Whole numbers as an expression in the sizes, if a simple one gives them all.
 
-    >>> as_whole([3, 4, 2, 6], [{"n": 5, "k": 3}, {"n": 6, "k": 3}, {"n": 5, "k": 4}, {"n": 9, "k": 4}])
+    >>> points = [{"n": 5, "k": 3}, {"n": 6, "k": 3}, {"n": 5, "k": 4}, {"n": 9, "k": 4}]
+    >>> as_whole([3, 4, 2, 6], points)
     'n - k + 1'
     """
     names, y = list(points[0]), np.array(values, float)
@@ -114,7 +115,7 @@ def as_whole(values: Sequence[float], points: Sequence[Point]) -> str | None:
                 ]
                 text = " + ".join(terms).replace("+ -", "- ") or "0"
                 return text if below == 1 else f"{f'({text})' if terms[1:] else text}//{below}"
-    found = _as_powers(y, {name: column for name, column in zip(names, sizes.T)})
+    found = _as_powers(y, dict(zip(names, sizes.T)))
     if found and found[0] == round(found[0]) and set(found[1].values()) <= {1, 2}:
         factors = [name for name, e in found[1].items() for _ in range(int(e))]
         return "*".join([str(round(found[0]))] * (found[0] != 1) + factors)

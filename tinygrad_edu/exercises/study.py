@@ -6,12 +6,12 @@ and their like, or as `1 - t` for a plain array t.
 """
 
 from collections import ChainMap
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from ..data import as_array, same
+from ..data import same
 from ..engine import (
     Constant,
     Node,
@@ -30,22 +30,10 @@ from ..naming import find, newest, outdated
 from ..ops import Array, elementwise, reductions
 from .exercise import Run, examples
 from .facts import Declared, parse
+from .recognising import from_one, from_two
+from .sizes import pattern
 
 Assume = Mapping[Any, str] | None
-
-# What NumPy may have made of a labelled array before the graph saw it. These fill losses.
-FORMS: dict[str, Callable[[Any], Any]] = {
-    "1 - {}": lambda t: 1 - t,
-    "-{}": lambda t: -t,
-    "{} - 1": lambda t: t - 1,
-    "{}": lambda t: elementwise.identity(t),
-    "2*{} - 1": lambda t: 2 * t - 1,
-    "1 + {}": lambda t: 1 + t,
-    "2*{}": lambda t: 2 * t,
-    "-2*{}": lambda t: -2 * t,
-    "{}/2": lambda t: t / 2,
-    "-{}/2": lambda t: -t / 2,
-}
 
 
 class Study:
@@ -152,24 +140,31 @@ class Study:
         data = node.numbers
         if node.label or not hasattr(_source(node), "shape") or not data.ndim or not data.size:
             return None  # a list was typed out
+        if pattern(node) == "arange":  # row numbers, however like the labels they are today
+            return None
         inside = [x for x in nodes if x.label and not x.call and (self.run or not x.differentiable)]
         inside += [x for x in self.run.inputs.values() if x not in set(inside)] if self.run else []
         candidates: list[list[Any]] = [[(x.label, x) for x in inside]]
         if np.ptp(1.0 * data) > 0 and not self.run:  # equal entries could match by accident
             scope = getattr(nodes[-1].label, "scope", None)
             seen = {id(_source(x)) for x in inside}
-            others = [pair for pair in arrays.labelled() if id(pair[1]) not in seen]
+            names = {x.label for x in nodes}
+            others = [(k, x) for k, x in arrays.labelled() if id(x) not in seen and k not in names]
             candidates.append([p for p in others if scope in (None, getattr(p[0], "scope", scope))])
-        for group in candidates:
-            found = [(t, *form) for name, t in group if (form := _form(data, name, t, self.run))]
+        known = dict(pair for group in candidates[::-1] for pair in group)  # the newest of a name
+        options = [from_one(data, dict(group), arithmetic=not self.run) for group in candidates]
+        options += [from_two(data, known)] if candidates[1:] else []
+        for found in map(list, options):
             if len(found) == 1:
-                ((t, text, make),) = found
-                t = as_value(t)
-                result: Value = make(self.copies.setdefault(t, self._adopt(t)))
+                ((text, make, sources),) = found
+                result: Value = make(*(self._joined(as_value(t)) for t in sources))
                 result = result if result.dtype == data.dtype else result.astype(data.dtype)
                 self.readings[result] = text
                 return result
         return None
+
+    def _joined(self, node: Node) -> Value:
+        return self.copies.setdefault(node, self._adopt(node))
 
     def _branches(self) -> list[tuple[Value, bool]]:
         oldest = self.run.start if self.run else self._originals[0].serial
@@ -229,26 +224,3 @@ class Study:
 
 def _source(node: Node) -> object:
     return getattr(node, "source", None)
-
-
-def _form(
-    data: Array, name: str, array: Any, run: Run | None
-) -> tuple[str, Callable[[Any], Any]] | None:
-    """How `data` could have been made from a labelled array: in words, and as a function."""
-    try:
-        t = array.numbers if isinstance(array, Node) else as_array(array)
-    except (TypeError, ValueError):  # a data frame with text in it, say
-        return None
-    classes = data.shape[-1]
-    labels = t.dtype.kind in "iu" and t.ndim and t.shape == data.shape[:-1] and np.ptp(t) > 0
-    if labels and np.array_equal(data, reductions.one_hot(t, classes)):
-        return f"np.eye({classes})[{name}]", lambda t: reductions.one_hot(t, classes)
-    if run or data.dtype == bool:  # an exercise's arithmetic is done on Values, and is seen
-        return None
-    for turned in [False, True][: t.ndim]:
-        if (t.T if turned else t).shape == data.shape:
-            for text, form in FORMS.items():
-                if np.array_equal(data, form(1.0 * (t.T if turned else t))):
-                    text = text.format(name + ".T" * turned)
-                    return text, lambda t: form(1.0 * (t.T if turned else t))  # noqa: B023
-    return None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any, overload
 
@@ -75,18 +76,19 @@ def derive(
 
 
 def answer(question: Derivation) -> list[Formula]:
-    found = [*_formulas(question, *question.simplest())]
+    found = [*_formulas(question, *question.best)]
     # Algebra that is true on paper can overflow or cancel. Then the long form is the right one.
-    if all(map(_agrees, found, question.backward.results)):
-        return found
-    return [*_formulas(question, *question.attempt({}, plainly=True)[1:])]
+    if not _agree(found, question):
+        long = [*_formulas(question, *question.attempt({}, plainly=True)[1:])]
+        return long if _agree(long, question) else found
+    return found
 
 
 def _formulas(
     question: Derivation, facts: Facts, working: Working, results: list[Whole]
 ) -> Iterator[Formula]:
     study, backward, n = question.study, question.backward, question.order
-    theirs = {copy: node for node, copy in reversed(study.copies.items())}
+    theirs: dict[Node, Node] = {copy: node for node, copy in reversed(study.copies.items())}
     with working.open():
         script = Script(working, symbols := question.symbols(), results)
         top, top_math = question.top(symbols)
@@ -181,17 +183,20 @@ def _fixed(
         yield "the present sizes"
 
 
-def _agrees(formula: Formula, gradient: Node | None) -> bool:
-    if gradient is None:
-        return True
-    wanted = np.broadcast_to(gradient.numbers, formula.shape)
-    known = np.isfinite(wanted)
-    slack = np.finfo(formula.dtype).eps ** (1 / 3)
-    scale = np.abs(wanted[known]).max(initial=1e-3)
-    return np.allclose(np.asarray(formula.evaluate())[known], wanted[known], slack, slack * scale)
+def _agree(formulas: list[Formula], question: Derivation) -> bool:
+    """Whether the text gives the engine's own gradient, wherever that has a value."""
+    for formula, gradient in zip(formulas, question.backward.results):
+        wanted = np.broadcast_to(0 if gradient is None else gradient.numbers, formula.shape)
+        known, slack = np.isfinite(wanted), np.finfo(formula.dtype).eps ** (1 / 3)
+        scale = np.abs(wanted[known]).max(initial=1e-3)
+        with suppress(np.linalg.LinAlgError):  # a book's form may need an inverse that is not there
+            found = np.asarray(formula.evaluate())
+            if not np.allclose(found[known], wanted[known], slack, slack * scale):
+                return False
+    return True
 
 
 def _numbers(node: Node, name: str, text: str) -> Any:
-    """Integers could overflow in arithmetic that the graph did in floats. An index must stay one."""
+    """Integers could overflow where the graph used floats. An index must stay an integer."""
     as_index = re.search(rf"\[[^\]]*\b{name}\b|\]\[|[~&|^]|bitwise|invert", text)
     return node.numbers.astype(float) if node.dtype.kind in "iu" and not as_index else node.numbers

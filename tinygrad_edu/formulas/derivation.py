@@ -2,6 +2,7 @@
 
 import keyword
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from ..engine import Node, Value, history, require_values
@@ -78,7 +79,7 @@ class Derivation:
         )
         working = Working(quantities, named, facts, self.spelt_out)
         working.search.enabled = not plainly
-        working.layout.diagonals = any(len(y) < 3000 for _, y in self.backward.seeds)
+        working.layout.diagonals = any(y.size < 3000 for _, y in self.backward.seeds)
         with working.open():
             working.forward(history(*study.nodes, *self.by), study.root)
             working.backward(self.nodes, self.backward.passes, lines)
@@ -94,10 +95,11 @@ class Derivation:
                 Whole(number(0), ()) if x is None else working.result(x)
                 for x in self.backward.results
             ]
-            results = working.settle(results, set(self.by))
+            results = working.settle(results)
             return working.ink([x.entry for x in results]), facts, working, results
 
-    def simplest(self) -> Attempt:
+    @cached_property
+    def best(self) -> Attempt:
         """The results, resting on no fact that does not make them shorter."""
         known = [(node, fact) for node, facts in self.facts().items() for fact in facts]
 

@@ -101,7 +101,7 @@ def _table(
     root: Value, forward: list[Node], path: Order, by: list[Node], upstream: str | None
 ) -> tuple[list[Step], list[tuple[str, str, str, str]], list[str]]:
     written = _as_written(root, forward)
-    by_label = any(node.label for node in path if node not in {root, *by})
+    by_label = upstream or any(node.label for node in path if node not in {root, *by})
     shown = {x for x in forward if x.label or (not by_label and x in written and x in path)}
     if len(shown & path.keys()) > MOST_ROWS:
         raise ValueError(
@@ -143,7 +143,10 @@ def _number(x: Array) -> str:
 def _working(step: Step, incoming: str, local: str, g: str) -> tuple[str, str, str]:
     result = grid(step.contribution)
     if step.local is None:
-        rule = re.sub(rf"\b{g}\b", lambda _: f"({incoming})", step.formula)
+        alone = rf"(?:(?<=\()|(?<=, )){g}(?=[,)])"  # as a whole argument it needs no brackets
+        rule = re.sub(
+            rf"({alone})|\b{g}\b", lambda m: incoming if m[1] else f"({incoming})", step.formula
+        )
         return rule or f"{incoming} through {local}", "", result
     second = _number(step.local)
     numbers = beside(_number(step.incoming), " * ", f"({second})" if second[0] == "-" else second)

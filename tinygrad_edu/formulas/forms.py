@@ -138,7 +138,8 @@ def quotient(above: list[Form], below: list[Form]) -> str | None:
         return row(above, False)
     small = [form for form in above if not form.axes and form.ink < 2 and not form.chain]
     large = [form for form in above if all(form is not x for x in small)]
-    if any(x.chain or x.ink > 8 for x in large) and not any(x.axes or x.ink > 3 for x in below):
+    tall = any(x.chain or x.ink > 8 or r"\frac" in str(x.math) for x in large)
+    if tall and not any(x.axes or x.ink > 3 for x in below):
         front = Code(rf"\frac{{{row(small)}}}{{{row(below)}}}")  # better than a tall fraction
         return row([Form(front, front, 1), *large], False)
     return rf"\frac{{{row(above)}}}{{{row(below)}}}"

@@ -16,7 +16,8 @@ Row = tuple[str, str]  # the two sides of an equation
 
 
 def with_rows(main: str, rows: Sequence[str]) -> str:
-    return "\n    ".join([f"{main}\n  where", *rows]) if rows else main
+    where = "\n  where" * any(not row.lstrip("# ").startswith("assumes") for row in rows)
+    return "\n    ".join([main + where, *rows])
 
 
 def aligned(rows: Sequence[Row], gap: int = 0) -> str:
@@ -88,9 +89,7 @@ class Formula:
     def indexed(self) -> str:
         """The right-hand side for one entry: i is its first index, j its second."""
         (_, main), *rows = self._indexed()
-        return with_rows(
-            main, [f"{a} = {b}" for a, b in rows] + [f"assumes {x}" for x in self.assumes]
-        )
+        return with_rows(main, [f"{a} = {b}" if a else b for a, b in rows])
 
     def latex_rows(self) -> list[Row]:
         """The two sides of each line of `latex`."""

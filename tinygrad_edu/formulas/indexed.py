@@ -9,15 +9,17 @@ from ..notation import Binds, Code, escape
 from .forms import BRACKETS, Form
 from .layout import Layout
 from .quantities import TODAY
-from .terms import UNIT, Atom, Axes, Index, Number, Table, Whole, at
+from .terms import UNIT, Atom, Axes, Index, Number, Table, Whole, at, number
 from .wholes import Cut, Span
 from .writing import RELATIONS, Writer
 
 SIGNS = {r"\neq": "≠", r"\leq": "≤", r"\geq": "≥", r"\vee": "or"}
 WORDS = {"maximum": "max", "minimum": "min", "heaviside": "H", "sigmoid": "σ", "argsort": "order"}
+WORDS |= {"scatter": "put", "index": "pick"}
 
 
 IN_INDICES = {"·": r"\cdot ", "⌊": r"\lfloor ", "⌋": r"\rfloor ", " mod ": r" \bmod "}
+IN_INDICES |= {"≤": r" \leq ", "≠": r" \neq ", "end": r"\mathrm{end}"}
 
 
 def _plain(text: str, tex: str, binds: Binds = Binds.ATOM) -> Form:
@@ -63,8 +65,7 @@ class Indexed(Writer):
         below = below.replace("mod", " mod ")
         text = f"{base.text:tight}_{below if simple or len(below) == 1 else f'({below})'}"
         tex = base.math.within(Binds.ATOM, BRACKETS) if base.math else ""
-        for sign, word in IN_INDICES.items():
-            below = below.replace(sign, word)
+        below = _in_tex(below)
         if tex.startswith(r"\left(\frac{\partial"):  # an entry of a gradient
             top, bottom = str(base.math).rsplit(r"\partial ", 1)
             return _plain(text, rf"{top}\partial {self.under(bottom[:-1], indices)}}}")
@@ -81,7 +82,7 @@ class Indexed(Writer):
         letters = [self.letters[i] for i in indices if i != UNIT]
         self.release(indices)
         text = "".join(f"{sign}_{x} " for x in letters) + body.text.within(Binds.PRODUCT)
-        tex = f"{tex}_{{{','.join(letters)}}} " * bool(letters) + body.math.within(
+        tex = f"{tex}_{{{_in_tex(','.join(letters))}}} " * bool(letters) + body.math.within(
             Binds.PRODUCT, BRACKETS
         )
         return _plain(text, tex, Binds.PRODUCT)._replace(chain=True, scale=body.scale)
@@ -105,7 +106,7 @@ class Indexed(Writer):
         found = super().power(base, e)
         if found.text.startswith("np.sqrt"):
             return found._replace(text=Code(f"√{base.text:tight}", Binds.POWER))
-        raised = {1: "", 2: "²", 3: "³"}.get(e, f"^{e}" if e.denominator == 1 else f"^({e})")  # type: ignore[call-overload]
+        raised = {1: "", 2: "²", 3: "³"}.get(e, f"^{e}" if e.denominator == 1 else f"^({e})")
         return (
             found._replace(text=Code(f"{base.text:tight}{raised}", Binds.POWER)) if raised else base
         )
@@ -136,81 +137,70 @@ class Indexed(Writer):
             ", ".join(form.text for form in forms),
             ", ".join(form.math or "" for form in forms),
         )
-        tex = {"sigmoid": r"\sigma", "det": r"\det"}.get(name) or escape(name)
+        tex = {"sigmoid": r"\sigma", "det": r"\det"}.get(name) or escape(WORDS.get(name, name))
         return _plain(
             f"{WORDS.get(name, name)}({inside[0]})", tex + BRACKETS.replace("{}", inside[1])
         )
 
     def entry(self, x: Atom, axes: Axes, sign: Number = 1) -> Form:
         table, here = x.table, [self.letters.get(i, "·") for i in x.at]
-        first = table.parts[0] if table.parts else None
-        if "sigmoid" in table.facts and table not in self.layout.names:
-            return self._called("sigmoid", [self._of(first, here)])
-        if "softmax" in table.facts and table not in self.layout.names:
-            row = ["·" if k in table.setting else letter for k, letter in enumerate(here)]
-            inner = self._as_matrix(first) if set(row) == {"·"} else self._of(first, row)
-            return self.subscripted(
-                self._called("softmax", [inner]), [x.at[k] for k in table.setting]
-            )
+        first: Whole = table.parts[0] if table.parts else Whole(number(0), ())
         if table in self.layout.names:
-            text, tex = self.layout.names[table]
-            return self.subscripted(Form(text, tex, 1), x.at)
-        match table.head:
+            return self.subscripted(Form(*self.layout.names[table], 1), x.at)
+        match "sigmoid" if "sigmoid" in table.facts else "softmax" if table.shown else table.head:
+            case "sigmoid":
+                return self._called("sigmoid", [self._of(first, here)])
+            case "softmax":
+                row = ["·" if k in table.setting else letter for k, letter in enumerate(here)]
+                inner = self._as_matrix(first) if set(row) == {"·"} else self._of(first, row)
+                picked = [x.at[k] for k in table.setting]
+                return self.subscripted(self._called("softmax", [inner]), picked)
             case "size" | "number":
-                text = (
-                    table.name.replace("np.", "")
-                    .replace(TODAY, "")
-                    .replace("pi", "π")
-                    .replace("*", " ")
-                )
-                return _plain(
-                    table.math if table.parts else text,
-                    table.math,
-                    self.layout.entry(x, ()).text.binds,
-                )
+                text = re.sub(f"np\\.|{TODAY}", "", table.name).replace("pi", "π").replace("*", " ")
+                binds = self.layout.entry(x, ()).text.binds
+                return _plain(table.math if table.parts else text, table.math, binds)
             case "sum":
-                body = table.parts[0]
-                bound = self.fresh(body.axes[len(x.at) :])
-                return self.over("Σ", r"\sum", bound, self.bare(at(body, x.at + bound) * sign, ()))
+                bound = self.fresh(first.axes[len(x.at) :])
+                return self.over("Σ", r"\sum", bound, self.bare(at(first, x.at + bound) * sign, ()))
             case "delta":
                 return self.subscripted(
                     _plain("δ", r"\delta"), sorted(x.at, key=self.letters.__getitem__)
                 )
             case "one_hot":
-                return self._equal(self._of(first, here), here[-1])
+                return _equal(self._of(first, here), here[-1])
             case "arange":
                 return _plain(here[0], here[0])
             case "inv":
                 inner = self._as_matrix(first)
-                tex = f"{{{inner.math.within(Binds.ATOM, BRACKETS)}}}^{{-1}}"  # type: ignore[union-attr]
+                tex = f"{{{_tex(inner, Binds.ATOM)}}}^{{-1}}"
                 return self.subscripted(_plain(f"{inner.text:tight}⁻¹", tex, Binds.POWER), x.at)
-            case "max" | "min" | "first_max":
+            case "max" | "min" | "first_max" | "prod":
                 along = range(len(first.axes)) if table.setting is None else table.setting
-                bound = self.fresh([first.axes[k] for k in along], "abuv" if len(along) > 1 else "")
+                bound = self.fresh([first.axes[k] for k in along], "abuv" * (len(along) > 1))
                 texts = list(here)
                 for k, i in sorted(zip(along, bound)):  # without keepdims, it has no place yet
                     texts[k : k + (len(here) == len(first.axes))] = [self.letters[i]]
-                word = table.head[-3:]
-                return self.over(word, rf"\{word}", bound, self._of(first, texts))
-            case "cumsum":
-                (i,) = self.fresh([first.axes[table.setting]])
-                texts = [self.letters[i] if k == table.setting else y for k, y in enumerate(here)]
-                body = self._of(first, texts)
+                word = table.head.removeprefix("first_")
+                return self.over(
+                    word.replace("prod", "Π"), rf"\{word}", bound, self._of(first, texts)
+                )
+            case "cumsum" | "others":
+                k, (i,) = table.setting, self.fresh([first.axes[table.setting]])
+                body = self._of(first, [*here[:k], self.letters[i], *here[k + 1 :]])
                 self.release([i])
-                limit = self.index(i[0], f"{{{self.letters[i]}≤{here[table.setting]}}}")
-                found = self.over("Σ", r"\sum", (limit,), body)
-                return found._replace(math=Code(found.math.replace("≤", r" \leq "), Binds.PRODUCT))  # type: ignore[union-attr]
+                word, tex, test = (
+                    ("Σ", r"\sum", "≤") if table.head == "cumsum" else ("Π", r"\prod", "≠")
+                )
+                limit = self.index(i[0], f"{{{self.letters[i] or 0}{test}{here[k] or 0}}}")
+                return self.over(word, tex, (limit,), body)
             case "windows" | "overlap_add":
                 return self._windowed(table, here)
             case "index" | "scatter" if found := self._cut(table, here):
                 return found
             case "concatenate" | "stack":
-                k, joined = table.setting, table.head == "concatenate"
-                parts = [
-                    self._of(part, [*here[:k], *"·" * joined, *here[k + 1 :]])
-                    for part in table.parts
-                ]
-                text, tex = (", ".join(form[n] or "" for form in parts) for n in (0, 1))  # type: ignore[misc]
+                k, dot = table.setting, "·" * (table.head == "concatenate")
+                parts = [self._of(part, [*here[:k], *dot, *here[k + 1 :]]) for part in table.parts]
+                text, tex = ", ".join(y.text for y in parts), ", ".join(map(_tex, parts))
                 return self.subscripted(
                     _plain(f"[{text}]", rf"\left[{tex}\right]"), x.at[k : k + 1]
                 )
@@ -219,110 +209,104 @@ class Indexed(Writer):
             case "logabsdet":
                 inner = self._called("det", [self._as_matrix(first)])
                 return self.function("log", [self.function("abs", [inner])])
-        name = {
-            "call": table.setting,
-            "reshape": "vec" if len(x.at) == 1 else "fold",
-            "scatter": "put",
-            "index": "pick",
-        }.get(table.head, table.head)
-        arrays = [
-            part
-            for part in table.parts
-            if not any(t.head == "size" for t in part.entry.tables if not part.axes)
-        ]
-        arrays = arrays[:1] if table.head in ("reshape", "scatter") else arrays
-        return self.subscripted(self._called(name, [*map(self._as_matrix, arrays)]), x.at)
-
-    def _equal(self, a: Form, b: str) -> Form:
-        b = b.replace("*", "")
-        return _plain(f"[{a.text} = {b}]", rf"\left[{a.math} = {b}\right]")
+        words = {"call": table.setting, "reshape": "vec" if len(x.at) == 1 else "fold"}
+        arrays = table.parts[:1] if table.head in ("reshape", "scatter") else table.parts
+        called = self._called(words.get(table.head, table.head), [*map(self._as_matrix, arrays)])
+        return self.subscripted(called, x.at)
 
     def _windowed(self, table: Table, here: list[str]) -> Form:
         axes, steps, array, tiled = table.setting
         texts = here[: len(array.axes)]
         if table.head == "windows":
-            for axis, step, within in zip(axes, steps, here[len(array.axes) :]):
-                start, whole = texts[axis], within.partition(" mod ")[0]
-                parts = [whole] if start == f"⌊{whole}/{step}⌋" else [_scaled(step, start), within]
-                texts[axis] = " + ".join(filter(None, parts)) or "0"
+            for axis, step, place in zip(axes, steps, here[len(array.axes) :]):
+                whole = place.partition(" mod ")[0]
+                undone = texts[axis] == f"⌊{whole}/{step}⌋"
+                texts[axis] = whole if undone else _moved(texts[axis], step, place)
             return self._of(array, texts)
         if tiled:  # each entry is in just one window
             for axis, step in zip(axes, steps):
-                texts[axis] = f"⌊{here[axis]}/{step}⌋"
-                texts.append(f"{here[axis]} mod {step}")
+                texts[axis] = f"⌊{_tight(here[axis])}/{step}⌋"
+                texts.append(f"{_tight(here[axis])} mod {step}")
             return self._of(array, texts)
         # Entry i gets a share from place a of the window that starts at i - a.
         within = self.fresh(array.axes[len(here) :], "abuv")
         for axis, step, i in zip(axes, steps, within):
-            start = " - ".join(filter(None, [texts[axis], self.letters[i]]))
-            texts[axis] = start if step == 1 else f"({start})/{step}"
+            texts[axis] = _moved_back(texts[axis], step, self.letters[i])
         body = self._of(array, texts + [self.letters[i] for i in within])
         return self.over("Σ", r"\sum", within, body)
 
     def _cut(self, table: Table, here: list[str]) -> Form | None:
         """A slice moves an index along, and a list of positions looks one up."""
         cut: Cut = table.setting
-        array, lists = cut.array, [part for part in cut.parts if type(part) is Whole]
-        if any(type(x) is bool for x in cut.parts) or any(
-            self.layout.exact(*x).mask for x in lists
-        ):
+        picks, lists = table.head == "index", [x for x in cut.parts if type(x) is Whole]
+        if bool in map(type, cut.parts) or any(self.layout.exact(*x).mask for x in lists):
+            return None
+        if lists and not (picks and (len(lists) == 1 or type(cut.parts[0]) is Whole)):
             return None
         rank = max((len(part.axes) for part in lists), default=0)
-        if lists and (
-            table.head == "scatter" or type(cut.parts[0]) is not Whole and len(lists) > 1
-        ):
-            return None
         left, texts, tests = list(here), [], []
         block: list[str] = []
         for part in cut.parts:
-            if table.head == "index" and type(part) is Whole:
+            if type(part) is Whole:
                 block, left = block or left[:rank], left[rank * (not block) :]
-                looked_up = self._of(part, block[rank - len(part.axes) :])
-                texts.append(looked_up.text.replace(",", ";"))
+                texts.append(self._of(part, block[rank - len(part.axes) :]).text.replace(",", ";"))
             elif type(part) is Span:
                 start, step = part.start.replace(TODAY, ""), part.step or "1"
-                letter = left.pop(0) or "0"
-                if step[0] == "-":
-                    texts.append(f"{start or 'last'} - {_scaled(step[1:], letter)}")
-                elif table.head == "index":
-                    texts.append(
-                        " + ".join(filter(None, [_scaled(step, letter), start])).replace(
-                            "+ -", "- "
-                        )
-                    )
-                else:
-                    moved = (
-                        f"{letter} - {f'({start})' if set(start) & set(' -') else start}"
-                        if start
-                        else letter
-                    )
-                    texts.append(moved if step == "1" else f"({moved})/{step}")
-            elif (part is None) == (table.head == "index"):  # the result has this axis alone
-                letter = left.pop(0)
-                tests += (
-                    []
-                    if part is None
-                    else [
-                        self._equal(_plain(letter or "0", letter or "0"), part.replace(TODAY, ""))
-                    ]
+                start = re.sub("^-", "end - ", start) or "end - 1" * (step[0] == "-")
+                texts.append(
+                    (_moved if picks or step == "-1" else _moved_back)(left.pop(0), step, start)
                 )
-            else:
-                texts.append("" if part is None else part.replace(TODAY, ""))
-        found = self._of(array, texts + left)
-        for test in tests:
-            found = _plain(
-                f"{test.text} {found.text.within(Binds.PRODUCT)}",
-                rf"{test.math} \, {found.math.within(Binds.PRODUCT, BRACKETS)}",
-                Binds.PRODUCT,
-            )  # type: ignore[union-attr]
-        return found
+            elif (part is None) != picks:  # the array has this axis, and the result does not
+                texts.append(re.sub("^-", "end - ", (part or "").replace(TODAY, "")))
+            elif (letter := left.pop(0)) and part is not None:
+                place = re.sub("^-", "end - ", part.replace(TODAY, ""))
+                tests.append(_equal(_plain(letter, letter), place))
+        found = self.joined(1, [*tests, self._of(cut.array, texts + left)], [])
+        if picks or found.text.binds != Binds.SUM:
+            return found
+        return _plain(f"({found.text})", _tex(found, Binds.ATOM))  # out of range, it is all 0
 
 
-def _scaled(step: object, letter: str) -> str:
-    return (
-        letter
-        if str(step) == "1" or not letter
-        else f"{step}*({letter})"
-        if " " in letter
-        else f"{step}*{letter}"
+def _tex(form: Form, binds: int = 0) -> str:
+    assert form.math
+    return form.math.within(binds, BRACKETS)
+
+
+def _equal(a: Form, b: str) -> Form:
+    return _plain(f"[{a.text} = {b}]", rf"\left[{a.math} = {_in_tex(b)}\right]")
+
+
+def _in_tex(index: str) -> str:
+    return re.sub("|".join(IN_INDICES), lambda match: IN_INDICES[match[0]], index)
+
+
+def _tight(index: str) -> str:
+    return f"({index})" if " " in index else index or "0"
+
+
+def _moved(index: str, step: object, start: str) -> str:
+    """The index start + step*index, with plain numbers added up.
+
+    >>> _moved("i - 1", 1, "1"), _moved("i", 2, "a"), _moved("i + 1", -1, "end - 1")
+    ('i', '2i + a', 'end - 1 - (i + 1)')
+    """
+    size = str(step).lstrip("-")
+    scaled = (
+        index
+        if size == "1"
+        else size + _tight(index)
+        if index[:1].isalpha()
+        else f"{size}({index or 0})"
     )
+    if str(step)[0] == "-":
+        return f"{start} - {_tight(scaled)}"
+    text = " + ".join(filter(None, [scaled, start])).replace("+ -", "- ") or "0"
+    if found := re.fullmatch(r"([^()]*?)((?:(?:^| [+-] )\d+)+)", text):
+        n = sum(map(int, re.findall(r"[+-]?\d+", found[2].replace(" ", ""))))
+        return found[1] + f" {'-' if n < 0 else '+'} {abs(n)}" * bool(n) if found[1] else str(n)
+    return text
+
+
+def _moved_back(index: str, step: object, start: str) -> str:
+    text = _moved(index, 1, f"-{_tight(start)}" * bool(start))
+    return text if str(step) == "1" else f"{_tight(text)}/{_tight(str(step))}"

@@ -1,8 +1,7 @@
 """From indices back to matrices: an expression as NumPy, with `@`, `outer`, `diag` and `mean`."""
 
 import re
-from collections.abc import Iterator, Mapping
-from itertools import permutations
+from collections.abc import Iterable, Iterator, Mapping
 from string import ascii_lowercase
 
 from ..notation import Binds, Code
@@ -84,7 +83,7 @@ class Layout(Writer):
         if (x, axes, sign) not in self._entries:
             summed = is_a(x, "sum")
             forms = self._sums(x, axes, sign) if summed else [placed(self._array(x, axes), axes)]
-            self._entries[x, axes, sign] = min(forms, key=lambda form: (form.ink, form.scale < 0))
+            self._entries[x, axes, sign] = _best(forms, x, axes)
         return self._entries[x, axes, sign]
 
     def _array(self, x: Atom, axes: Axes) -> Form:
@@ -126,16 +125,16 @@ class Layout(Writer):
             body, bound = opened(x, axes)
             count = multiply(length(i[0]) for i in bound)
             level = all(y.free == body.free for y in body.powers)
+            divided = all(expr.powers.get(y, 0) / e <= -n for y, n in count.powers.items())
             if abs(e) == HALF and {*body.powers.values()} == {2} and body.free == bound:
                 inner = self.form(multiply(map(of, body.powers)), natural(body))
                 norm = applied("np.linalg.norm({0})", r"\left\Vert #0 \right\Vert", 1, (), inner)
                 found, expr = [*found, (x, norm, int(2 * e))], expr / of(x, e)
-            elif level and e.denominator == 1 == count.number:
-                if all(expr.powers.get(y, 0) / e <= -n for y, n in count.powers.items()):
-                    sign = expr.number if x is first_sum(expr) else 1
-                    means = self._reductions("mean", body * sign, bound, axes)
-                    found.append((x, min(means, key=ink), e))
-                    expr *= count**e / of(x, e) * sign
+            elif level and divided and e.denominator == 1 == count.number:
+                sign = expr.number if x is first_sum(expr) else 1
+                means = self._reductions("mean", body * sign, bound, axes)
+                found.append((x, _best(means, x, axes), e))
+                expr *= count**e / of(x, e) * sign
         sizes = expr.where(lambda x: is_a(x, "size") and expr.powers[x] == -1 and x.table.parts)
         for named in self.names if len(sizes.powers) > 1 else ():
             if (
@@ -145,7 +144,7 @@ class Layout(Writer):
                 size = Form(Code(f"{self.names[named][0]}.size"), self.form(sizes**-1, ()).math, 2)
                 return [
                     *found,
-                    ([*sizes.powers][0], size, -1),
+                    (sizes.first, size, -1),
                     *super().factors(expr / sizes, axes),
                 ]
         return found + super().factors(expr, axes)
@@ -179,7 +178,7 @@ class Layout(Writer):
                     groups.append((arrays, transposed(self.joined(1, *sides))._replace(scale=m)))
         for inside, form in groups:
             stand_in = Table("line", form.axes).entry
-            self._entries[[*stand_in.powers][0], axes, 1] = form
+            self._entries[stand_in.first, axes, 1] = form
             yield super().arranged(expr / inside * stand_in, axes)
         if (
             not groups
@@ -291,21 +290,32 @@ class Layout(Writer):
         # An array with more axes than any of its factors could be huge.
         cost = 1 + 20 * (len(own) > max([len(y.free) for y in body.powers]))
         out = tuple([i for i in axes if i in own])
-        orders = (
-            [own, (*sorted(bound), *out), (*out, *sorted(bound))]
-            if own[2:]
-            else [*permutations(own)]
-        )
-        orders += [(*own, UNIT)] * (len(own) == 1 and any(UNIT in t.axes for t in body.tables))
+        orders = [own, (*sorted(bound), *out), (*out, *sorted(bound))]
+        orders += [own[::-1]] * (len(own) == 2)
+        if len(own) == 1 and any(UNIT in t.axes for t in body.tables):  # a column, or a row
+            orders += [(*own, UNIT), (UNIT, *own)]
         for order in dict.fromkeys(orders) if cost == 1 else [own]:
             inner = self.exact(body, order, True)
             along = f", axis={listed([k for k, i in enumerate(order) if i in bound])}"
-            for keep in (False, True) if out else ():
+            for keep in (False, True) if out else [True] * (UNIT in order and bool(axes)):
                 left = tuple([UNIT if i in bound else i for i in order if keep or i not in bound])
                 text = f"np.{name}({{0}}{along}{', keepdims=True' * keep})"
                 yield placed(linear(text, None, cost + len(bound) + keep, left, inner), axes)
             if not out:
                 yield linear(f"np.{name}({{0}})", None, cost, (), inner)
+
+
+def _best(forms: Iterable[Form], x: Atom, axes: Axes) -> Form:
+    """The shortest, counting the axes of length 1 that would have to be put back."""
+    whole = x.free == {*real(axes)}
+    return min(forms, key=lambda y: (y.ink + 3 * (whole and y.axes != axes), y.scale < 0))
+
+
+def home(expr: Expr) -> Axes:
+    """The axes that an expression has by nature: those of a row, say, if it is made of rows."""
+    orders = [x.at for x in _on_top(expr) if UNIT in x.at and len(real(x.at)) == len(expr.free)]
+    fitting = (order for order in orders if {*real(order)} == expr.free)
+    return next(fitting, (*sorted(expr.free, key=lambda i: i[1]),))
 
 
 def _on_top(expr: Expr) -> list[Atom]:

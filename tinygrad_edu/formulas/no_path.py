@@ -27,9 +27,10 @@ def why_zero(study: Study, wrt: Node) -> str:
         if call is None or reached.isdisjoint(call.nodes):
             continue
         if reached.isdisjoint(call.inputs[i] for i in call.parents):
-            what = {elementwise.detach: "detach", elementwise.truncate: "astype"}.get(call.op)
+            typed = {elementwise.detach: "detach", elementwise.truncate: "astype"}
             why = "a comparison or step" if call.op.elementwise else "which has no rule for it"
-            return f"{top} depends on {bottom}, but {what or f'{call.op.name}, {why},'} blocks every path."
+            what = typed.get(call.op, f"{call.op.name}, {why},")
+            return f"{top} depends on {bottom}, but {what} blocks every path."
         reached.add(node)
     hint = f"If {bottom} was made again after {top}, compute {top} again too."
     if any(hasattr(node, "origin") for node in study.copies):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -122,7 +122,7 @@ def _side_by_side(pieces: Sequence[shapes.Piece], shape: Shape) -> Any:
     if len(axes) > 1 or len(at) < 2 or len(set(map(type, at))) > 1:
         return None
     if type(place) is int:
-        zero = filled(g, 0)
+        zero = filled(cast(Value, g), 0)
         fits = shape[axis] <= max(SHORT, len(at))
         return np.stack([at.get(i, zero) for i in range(shape[axis])], axis) if fits else None
     spans = sorted(at, key=lambda span: span.start)

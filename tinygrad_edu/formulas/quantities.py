@@ -58,7 +58,7 @@ def constant(x: float) -> Expr:
 
 
 class Quantities:
-    """Names the sizes of one graph. `nodes_of` gives the same graph for another run of its family."""
+    """Names the sizes of one graph. `nodes_of` gives the same graph for another run."""
 
     def __init__(
         self,

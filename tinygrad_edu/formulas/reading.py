@@ -41,7 +41,10 @@ from .terms import (
 from .wholes import Cut, Wholes, table
 
 LONGEST = 70  # the size of an expression that gets a line of its own, so that none grows for ever
+REPEATABLE = 8  # the same, for a node of a long graph that is used more than once
+NUMBERS = int, float, np.generic
 FIXED = "{} is fixed, whatever it was computed from"
+WHOLE = reductions.cumsum, reductions.product, reductions.others, shapes.argsort
 # NumPy's arithmetic on masks is logic.
 ON_MASKS = {"add": "logical_or", "bitwise_or": "logical_or", "bitwise_xor": "logical_xor"}
 ON_MASKS |= {"invert": "logical_not", "bitwise_and": "multiply", "logical_and": "multiply"}
@@ -68,12 +71,13 @@ class Reader:
         self.fixed: dict[Node, list[float]] = {}  # the numbers in a call that may not be constants
         self.settings: dict[str, object] = {}  # what a user's operation is called with
         self.spelt_out = spelt_out
-        self.forward: set[Node] | None = None  # once it has all been read
+        self.repeated: set[Node] = set()
+        self.forward: set[Node] = set()  # once it has all been read
         self.decimals = False  # whether the user writes 0.3, and so should not be shown 3/10
 
     @property
     def by_user(self) -> bool:
-        return self.forward is None
+        return not self.forward
 
     def names(self) -> Iterator[tuple[Node, Table]]:
         return iter(
@@ -129,7 +133,7 @@ class Reader:
                 self._define(made, expr)
             return
         self.exprs[node] = expr = tidy(expr) if tidy else expr
-        if expr.size > LONGEST:
+        if expr.size > (REPEATABLE if node in self.repeated else LONGEST):
             self.call_it(node)
 
     def _define(self, made: Table, definition: Expr) -> None:
@@ -141,9 +145,9 @@ class Reader:
             self.search.rename(unnamed, made)
         made.define(definition)
         real = [i for i in made.axes if i != UNIT]
-        if len(real) == 2 == len(made.axes) and real[0][0] == real[1][0]:
-            if rename(definition, dict(zip(real, real[::-1]))) is definition:
-                made.facts.add("symmetric")
+        square = len(real) == 2 == len(made.axes) and real[0][0] == real[1][0]
+        if square and rename(definition, dict(zip(real, real[::-1]))) is definition:
+            made.facts.add("symmetric")
         for k, i in enumerate(made.axes if definition.size < 40 else ()):
             if i != UNIT and k not in made.sums:  # probabilities sum to 1, and deviations to 0
                 found = total(definition, [i])
@@ -179,7 +183,7 @@ class Reader:
             facts = ["mask"] * (x.dtype == bool) + ["risky"] * (not np.isfinite(x).all())
             made = table("array", literal(x), axes, (), summary(x, most=6), None, *facts)
             if self.by_user and isinstance(source, np.ndarray):
-                self.conditions[[*made.entry.powers][0].outline] = FIXED.format(made.setting)
+                self.conditions[made.entry.first.outline] = FIXED.format(made.setting)
             return made.entry
         return None
 
@@ -192,10 +196,8 @@ class Reader:
         self.decimals |= found.number.denominator % 5 == 0 and self.by_user
         return found
 
-    def _operand(self, node: Node, i: int) -> Expr:
+    def _plain_number(self, node: Node, i: int) -> Expr:
         x = node.inputs[i]
-        if isinstance(x, Node):
-            return self.exprs[x]
         # NumPy's scalars were computed from something. Python's may have been, by `len`.
         sizes = {n for leaf in self.tables for n in (*leaf.shape, leaf.size) if n > 2}
         scales = node.op in (elementwise.multiply, elementwise.divide) and abs(x) not in (0, 0.5, 2)
@@ -208,54 +210,49 @@ class Reader:
         op = node.op
         if not op.builtin:
             return self._users(node)
-        words, out, built_in = self.quantities.sizes.wirings[node]
-        if op in (linalg.inv, linalg.cofactor):  # square, but not a diagonal
-            words = {0: (out := (*out[:-1], "m"))}
-        elif op is linalg.solve:
-            words = {0: (*words[0][:-1], "m"), 1: tuple("m" if c == "k" else c for c in words[1])}
-        letters: dict[Any, Index] = {}
-        places = {}
-        for i, word in [*words.items(), (None, out)]:
-            x = node if i is None else node.inputs[i]
-            for c, own in zip(word, self.axes(x) if isinstance(x, Node) else ()):
-                letters.setdefault(c, own if own == UNIT else (own[0], 10 + len(letters)))
-            places[i] = tuple(letters.get(c, UNIT) for c in word)
-        xs = {
-            i: rename(
-                self._operand(node, i),
-                dict(zip(self.axes(x), places.get(i, ()))) if isinstance(x, Node) else {},
-            )
-            for i, x in enumerate(node.inputs)
-            if isinstance(x, Node)
-            or (
-                isinstance(x, int | float | np.generic)
-                and (op.elementwise or i in op.ruled)
-                and not op.variadic
-            )
-        }
-        here = places[None]
-        bound = {i for k, at in places.items() if k is not None for i in at} - {*here, UNIT}
-        if op.passes or (op is elementwise.astype):
+        places, here = self._lettered(node)
+        xs = {}
+        for i, x in enumerate(node.inputs):
+            if isinstance(x, Node):
+                xs[i] = at(self.whole(x), places.get(i, ()))
+            elif isinstance(x, NUMBERS) and not op.variadic and (op.elementwise or i in op.ruled):
+                xs[i] = self._plain_number(node, i)
+        built_in = bool(self.quantities.sizes.wirings[node].built_in)
+        expr: Expr | None = None
+        if op.passes or op is elementwise.astype:
             expr = xs[0]
         elif op.elementwise:
             expr = self._entrywise(node, list(xs.values()))
         elif op in (shapes.index, shapes.scatter):
-            expr = self._picked(node, xs, places, bool(built_in))
-        else:
-            expr = (
-                None
-                if built_in
-                else self._summed(node, xs, places[0] if 0 in places else (), here, bound)
-            )
+            expr = self._picked(node, xs, places, here, built_in)
+        elif not built_in:
+            bound = {i for word in places.values() for i in word} - {*here, UNIT}
+            expr = self._summed(node, xs, places.get(0, ()), here, bound)
         if expr is None:
-            for x in node.call.nodes if self.forward else ():
+            for x in () if self.by_user else node.call.nodes:
                 if x not in self.forward:  # this is the last chance to tidy it
-                    self.exprs[x] = self.search.shortest(self.exprs[x], 2, 100)
+                    self.exprs[x] = self.search.shortest(self.exprs[x], 2, 1000)
             return Wholes(node, self.whole, self.quantities, self.by_user).expr()
-        own, to = self.axes(node), {}
-        for i, j in zip(here, own):  # a letter that occurs twice, as in np.diag, marks a diagonal
-            to.setdefault(i, j)
-        return rename(expr, to) * multiply(delta(to[i], j) for i, j in zip(here, own))
+        # A letter that occurs twice, as in np.diag, marks a diagonal.
+        pairs = list(zip(here, self.axes(node)))
+        to = dict(reversed(pairs))
+        return rename(expr, to) * multiply(delta(to[i], j) for i, j in pairs)
+
+    def _lettered(self, node: Node) -> tuple[dict[int, Axes], Axes]:
+        """The indices of each of a call's inputs and of its result, as in an einsum."""
+        words, out, _ = self.quantities.sizes.wirings[node]
+        if node.op in (linalg.inv, linalg.cofactor):  # square, but not a diagonal
+            words = {0: (out := (*out[:-1], "m"))}
+        elif node.op is linalg.solve:
+            words = {0: (*words[0][:-1], "m"), 1: tuple("m" if c == "k" else c for c in words[1])}
+        letters: dict[object, Index] = {}
+
+        def indices(x: object, word: tuple[object, ...]) -> Axes:
+            for c, own in zip(word, self.axes(x) if isinstance(x, Node) else ()):
+                letters.setdefault(c, own if own == UNIT else (own[0], 10 + len(letters)))
+            return tuple(letters.get(c, UNIT) for c in word)
+
+        return {i: indices(node.inputs[i], word) for i, word in words.items()}, indices(node, out)
 
     def _divided_by(self, x: Expr) -> Expr:
         self.search.divisors |= {y.outline for y in x.powers}
@@ -274,15 +271,15 @@ class Reader:
         to = dict(zip(axes, slots(axes)))
         key = kind, rename(definition, to)
         if key not in self.implicit:
-            x, where = Whole(rename(x, to), slots(axes)), (*map(axes.index, over),)  # type: ignore[assignment]
+            parts, where = (Whole(rename(x, to), slots(axes)),), (*map(axes.index, over),)
             made = self.implicit[key] = Table(
-                "line", slots(axes), (x,), setting=where, facts={kind, "positive"}
+                "line", slots(axes), parts, setting=where, facts={kind, "positive"}
             )
             made.shown = rename(definition, to)
             if over:  # written so that it cannot overflow
                 along = f", axis={listed(where)}, keepdims=True" * (len(axes) > 1)
                 text = f"np.exp({{0}} - np.logaddexp.reduce({{0}}{along}))"
-                made.shown = table(kind, text, made.axes, (x,), where, None).entry
+                made.shown = table(kind, text, made.axes, parts, where, None).entry
             self._define(made, rename(definition, to))
         return entry(self.implicit[key], axes)
 
@@ -334,8 +331,12 @@ class Reader:
         return call(name, *xs)
 
     def _above(self, x: Expr, tied: bool) -> Expr:
-        """x > 0, as a book would have it: z > 0, or t*z < 1. A tie is written only if there is one."""
-        left, right = (add(*(t * sign for t in x.terms if t.number * sign > 0)) for sign in (1, -1))
+        """x > 0 as a book has it, such as t*z < 1. A tie is written only if there is one."""
+        left = add(*(term for term in x.terms if term.number > 0 and term.powers))
+        right = left - x
+        if not left.powers:
+            left = add(*(term for term in x.terms if not term.powers))
+            right = left - x
         mask = call("greater", left, right) if left.powers else call("less", right, left)
         return mask + call("equal", left, right) * HALF if tied else mask
 
@@ -343,7 +344,7 @@ class Reader:
         self, node: Any, xs: dict[int, Expr], first: Axes, here: Axes, bound: set[Index]
     ) -> Expr | None:
         op, a = node.op, xs.get(0, number(1))
-        if op.along and not op.selects and op not in (reductions.cumsum, shapes.argsort):
+        if op.along and not op.selects and op not in WHOLE:
             axis = range(len(first)) if node.args[1] is None else node.args[1]
             over = tuple(first[k] for k in axis if first[k] != UNIT)
             count = multiply(
@@ -357,10 +358,9 @@ class Reader:
                 and (x := a.atom)
                 and x.head == "equal"
                 and np.all(node.numbers == 1)
-            ):
-                if any(is_a(y.atom, "max", "min") for y in x.args):
-                    self.conditions[x.outline] = "no two entries tie for a maximum or minimum"
-                    return number(1)
+            ) and any(is_a(y.atom, "max", "min") for y in x.args):
+                self.conditions[x.outline] = "no two entries tie for a maximum or minimum"
+                return number(1)
             match op.name:
                 case "count":
                     return count
@@ -379,7 +379,9 @@ class Reader:
             return self._one_hot(node.inputs[0], here, here[-1])
         if op in (linalg.inv, linalg.cofactor, linalg.solve):
             return self._inverted(node, xs, first)
-        if op in (linalg.matmul, linalg.einsum, linalg.outer) or op.rearranges and not op.variadic:
+        if op in (linalg.matmul, linalg.einsum, linalg.outer) or (
+            op.rearranges and not op.variadic
+        ):
             found = total(multiply(xs.values()), bound)
             return call("greater", found, number(0)) if node.dtype == bool and bound else found
         return None
@@ -413,11 +415,11 @@ class Reader:
         return total(inverted * xs[1], [j]) if node.op is linalg.solve else inverted
 
     def _picked(
-        self, node: Any, xs: dict[int, Expr], places: dict[Any, Axes], built_in: bool
+        self, node: Any, xs: dict[int, Expr], places: dict[int, Axes], here: Axes, built_in: bool
     ) -> Expr | None:
         scatter = node.op is shapes.scatter
         key, g = node.inputs[1 + scatter :], xs[0]
-        whole, part = (places[None], places[0]) if scatter else (places[0], places[None])
+        whole, part = (here, places[0]) if scatter else (places[0], here)
         lists = {
             i: x
             for i, x in enumerate(key, 1 + scatter)
@@ -433,24 +435,25 @@ class Reader:
         sliced = any(type(x) is slice and x != slice(None) for x in key)
         if not scatter or sliced or len(chosen) != 1:
             return None
-        for inner in sorted(
-            g.tables, key=lambda t: -t.age
-        ):  # a label may stand for what was picked
+        for inner in sorted(g.tables, key=lambda t: -t.age):  # a label may hide what was picked
             if inner.definition and is_a(inner.definition.atom, "index") and inner.head == "name":
                 g = rewritten(g, unfolding(inner))
         # Where the mask or the one-hot row is 1, the entry that was picked from p is just p.
         cut = (*Wholes(node, self.whole, self.quantities, False).key(2, node.ndim),)
         for source in sorted(g.tables, key=lambda t: t.age):
             if (
-                type(source.setting) is Cut
-                and source.head == "index"
-                and source.setting.parts == cut
+                (
+                    type(source.setting) is Cut
+                    and source.head == "index"
+                    and source.setting.parts == cut
+                )
+                and slots(source.setting.array.axes) == slots(whole)
+                and source.axes == slots(part)
             ):
-                if slots(source.setting.array.axes) == slots(whole) and source.axes == slots(part):
-                    x = [*entry(source, part).powers][0]
-                    g = rewritten(g, Rule(x, 1, at(source.setting.array, whole), exact=True))
+                (picked,) = entry(source, part).powers
+                g = rewritten(g, Rule(picked, 1, at(source.setting.array, whole), exact=True))
         (x,) = chosen
-        if getattr(x, "dtype", None) == bool:
+        if getattr(x, "dtype", None) == np.dtype(bool):
             return xs[next(iter(lists))] * g if g.free <= {*whole} else None
         if len(ends) != 1:
             return None

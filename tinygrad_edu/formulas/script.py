@@ -10,7 +10,7 @@ from ..naming import Symbols
 from ..notation import Binds, Code, escape, is_typeset, symbol
 from ..ops import Op
 from .forms import Form, real
-from .formula import Row
+from .formula import Row, remarks
 from .indexed import Indexed
 from .quantities import TODAY
 from .search import rewritten, unfolding
@@ -87,6 +87,9 @@ class Script:
             for mark, x in reader.settings.items()
         }
 
+        self._letters = {
+            x for t in uses if t and t.head == "size" for x in re.findall(r"\w+", t.name)
+        }
         # A graph's sizes have no letters of their own.
         self.cases = working.quantities.cases(reader.tables)
         self.sizes: dict[Table, str] = {}
@@ -120,7 +123,7 @@ class Script:
     def _by_entry(self, wholes: Sequence[Whole]) -> tuple[Indexed, Axes, list[Form]]:
         tables = {t for x in wholes for t in x.entry.tables}
         taken: set[str] = {self.math.names[t][0] for t in tables if t in self.math.names}
-        taken |= {word for t in tables if t.head == "size" for word in re.findall(r"\w+", t.name)}
+        taken |= self._letters
         writer = Indexed(self.math, self.cases, taken)
         letters = writer.fresh(wholes[0].axes)
         return writer, letters, [writer.form(at(x, letters), ()) for x in wholes]
@@ -151,7 +154,8 @@ class Script:
         lines = [t for t in lines_of(x.entry for x in wholes) if not t.shown and t not in known]
         rows = [self.equation(self.math.names[t][1], t.meaning) for t in lines]
         sizes = self._sizes([*wholes, *(t.meaning for t in lines)])
-        return rows + [(t.math, rf"= \text{{{words}}} {of[1]}") for t, words, of in sizes]
+        rows += [(t.math, rf"= \text{{{words}}} {of[1]}") for t, words, of in sizes]
+        return rows + remarks(_edges([*wholes, *(t.meaning for t in lines)]))
 
     def indexed(self, whole: Whole) -> list[Row]:
         """One entry of an expression, and then of each line that it needs."""
@@ -163,12 +167,21 @@ class Script:
                 name = writer.subscripted(Form(*self.math.names[table], 0), letters)
                 rows.append((name.text, form.text))
             sizes = self._sizes([whole, *(t.meaning for t in lines)])
-            rows += [(self.sizes[t], words + of[0]) for t, words, of in sizes]
+            printed = set(re.findall(r"\w+", " ".join(text for _, text in rows)))
+            rows += [(self.sizes[t], x + of[0]) for t, x, of in sizes if t.math in printed]
+            rows += [("", x) for x in _edges([whole, *(t.meaning for t in lines)])]
         return [(a, b.replace(TODAY, "")) for a, b in rows]
 
     def latex(self, left: Slope, whole: Whole) -> list[Row]:
         with self.working.open():
             return [self.equation(left, whole), *self.where([whole])]
+
+
+def _edges(wholes: Iterable[Whole]) -> list[str]:
+    tables = {t for x in wholes for t in x.entry.tables}
+    padded = any(t.head == "scatter" and t.name.startswith(("np.pad", "np.bin")) for t in tables)
+    spread = any(t.head == "overlap_add" and not t.setting[-1] for t in tables)
+    return ["a term with an index that is out of range, or not whole, is 0"] * (padded or spread)
 
 
 def typeset(node: Node, symbols: Symbols) -> str:

@@ -55,9 +55,9 @@ def _instance(rule: Rule, x: Atom) -> Expr | None:
     for order in permutations(sorted(x.free)) if len(x.free) == len(rule.atom.free) <= 4 else ():
         to = dict(zip(sorted(rule.atom.free), order))
         image = rename(of(rule.atom), to)
-        if all(i[0] == j[0] for i, j in to.items()) and [*image.powers] == [x]:
-            if image is of(x) or (image.atom and rule.power.denominator == 1):
-                return rename(rule.value, to) / number(image.number) ** rule.power
+        fits = all(i[0] == j[0] for i, j in to.items()) and image.atom is x
+        if fits and (image.number == 1 or rule.power.denominator == 1):
+            return rename(rule.value, to) / number(image.number) ** rule.power
     return None
 
 
@@ -84,7 +84,7 @@ def _rewritten(expr: Expr, rule: Rule) -> Expr:
             body, bound = opened(x, expr.free)
             for inside, over in inner_sums(body, bound) if is_a(rule.atom, "sum") else ():
                 inner = packed(inside, over)
-                if over != bound and rule.power == 1 and _instance(rule, [*inner.powers][0]):
+                if over != bound and rule.power == 1 and _instance(rule, inner.first):
                     body, bound = body / inside * inner, bound - over
                     break
             changed = rewritten(body, rule)
@@ -99,7 +99,7 @@ def _rewritten(expr: Expr, rule: Rule) -> Expr:
 
 def unfolding(table: Table) -> Rule:
     """The rule that puts a name's definition in its place."""
-    return Rule([*table.entry.powers][0], 1, table.meaning.entry)
+    return Rule(table.entry.first, 1, table.meaning.entry)
 
 
 class Search:
@@ -138,7 +138,9 @@ class Search:
                         add(*(t / of(x) ** e for t in terms if t.powers.get(x, 0) == e))
                         for e in exponents
                     )
-                    found.append(Rule(x, exponents[1] - exponents[0], -low / high))
+                    # Books do not trade an input for a later quantity, to save a symbol.
+                    if not is_a(x, "name") or high.tables <= y.tables:
+                        found.append(Rule(x, exponents[1] - exponents[0], -low / high))
         self.rules += [
             rule
             for rule in dict.fromkeys(found)
@@ -150,7 +152,7 @@ class Search:
     def rename(self, old: Table, new: Table) -> None:
         """From now on, write one name in place of another."""
         self.rules = [rule for rule in self.rules if old not in rule.value.tables]
-        self.rules.append(Rule([*old.entry.powers][0], 1, entry(new, old.axes)))
+        self.rules.append(Rule(old.entry.first, 1, entry(new, old.axes)))
 
     def _is_never_zero(self, x: Atom) -> bool:
         if x.outline in self.divisors or is_positive(x):

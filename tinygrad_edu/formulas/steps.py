@@ -1,5 +1,6 @@
 """The backward pass as steps between chosen nodes. `explain` and `draw` both show these."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -31,7 +32,6 @@ from ..notation import Code
 from ..ops import Array, Op
 from .passes import is_entrywise, measured, slopes, spelt_out, symbolically
 from .quantities import TODAY, Quantities
-from .terms import Whole
 from .working import Working, lines_of
 
 LONGEST_STRETCH = 100  # hidden nodes in one step, beyond which it gets no formula
@@ -68,7 +68,7 @@ def _numbers(order: Order, seed: Array, only: int | None = None) -> Gradients:
 class Steps:
     """The steps from `output` back through the `shown` nodes. Touches no `.grad`."""
 
-    def __init__(self, output: Value, shown: Iterable[Node], seed: Array = 1.0) -> None:
+    def __init__(self, output: Value, shown: Iterable[Node], seed: Array | float = 1.0) -> None:
         self.shown = dict.fromkeys(sorted({*shown, output}, key=by_age))
         self.symbols = Symbols(self.shown)
         self.symbols.name(output, "f")
@@ -150,9 +150,7 @@ class Steps:
             }
             layout = working.layout.with_names(written)
             for line in lines:  # an edge has no room for lines of its own
-                inner = layout.exact(
-                    *(line.parts[0] if line.shown else Whole(line.definition, line.axes))
-                )  # type: ignore[arg-type]
+                inner = layout.exact(*(line.parts[0] if line.shown else line.meaning))
                 word = "softmax" if "softmax" in line.facts else "sigmoid" if line.shown else ""
                 written[line] = Code(f"{word}({inner.text})"), Code("_")
                 if len(written[line][0]) > 4 * LONGEST_FORMULA:
@@ -161,4 +159,6 @@ class Steps:
         text = form.text.replace(TODAY, "")
         for mark, x in reader.settings.items():
             text = text.replace(mark, x.name if isinstance(x, Op) else "...")
-        return text if form.ink <= LONGEST_FORMULA and "picked" not in text else ""
+        return (
+            text if form.ink <= LONGEST_FORMULA and not re.search("picked|bincount", text) else ""
+        )

@@ -76,12 +76,12 @@ def _total(expr: Expr, bound: frozenset[Index]) -> Expr:
             return total(rest * body, bound | more)
     for i in sorted(bound):
         inside = expr.where(lambda x, i=i: i in x.free)  # type: ignore[misc]
-        x = inside.atom
+        y = inside.atom
         if not inside.powers:
             return total(expr * length(i[0]), bound - {i})
-        if x and x.table and x.at.count(i) == 1 and x.at.index(i) in x.table.sums:
-            x.table.used.add(x.at.index(i))
-            return total(expr / inside * x.table.sums[x.at.index(i)], bound - {i})
+        if y and y.table and y.at.count(i) == 1 and (k := y.at.index(i)) in y.table.sums:
+            y.table.used.add(k)
+            return total(expr / inside * y.table.sums[k], bound - {i})
     if shorter := _without_an_inverse(expr, bound):
         return shorter
     # Factors that share no summed index are summed apart.

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from ..exercises import Axis
 from ..ops import Function, Op
 
-Number = int | Fraction
+Number = Any  # an int where it can be, for speed, and otherwise a Fraction
 Index = tuple[Axis, int]  # the size that it runs over, and a tag to tell it from others
 Axes = tuple[Index, ...]
 UNIT: Index = ((-1, 0), 0)  # stands at every axis of length 1, and is never summed over
@@ -139,9 +139,13 @@ class Expr:
         return _expr(1, *self.powers.items())
 
     @property
+    def first(self) -> Atom:
+        return next(iter(self.powers))
+
+    @property
     def atom(self) -> Atom | None:
         """The one atom of which this is a multiple, if it is."""
-        return next(iter(self.powers)) if [*self.powers.values()] == [1] else None
+        return self.first if [*self.powers.values()] == [1] else None
 
     @property
     def terms(self) -> list[Expr]:
@@ -226,6 +230,14 @@ def is_positive(x: Atom) -> bool:
     return x.head in ("exp", "cosh") or has(x, "positive")
 
 
+def _rectified(x: Atom) -> Expr | None:
+    """The z, if x is max(z, 0) or a name for that."""
+    y = x.table.definition.atom if x.table and x.table.definition else x
+    if y and y.head in ("relu", "maximum") and len(inner := [z for z in y.args if z.number]) == 1:
+        return at(Whole(inner[0], x.table.axes), x.at) if x.table else inner[0]
+    return None
+
+
 def product(n: Number, factors: Iterable[tuple[Atom, Number]], settle: bool = True) -> Expr:
     """n times powers of atoms, with like ones collected and what is known of them used."""
     powers: dict[Atom, Number] = {}
@@ -247,6 +259,9 @@ def product(n: Number, factors: Iterable[tuple[Atom, Number]], settle: bool = Tr
                 more.append(inner ** powers.pop(x))
         elif x.head == "logical_not" and inner.atom and e > 0 < powers.get(inner.atom, 0):
             return number(0)
+        elif x.head in ("greater", "less") and e > 0:  # relu(z)*(z > 0) is relu(z)
+            above = (x.args[0] - x.args[1]) * (1 if x.head == "greater" else -1)
+            powers[x] *= not any(n > 0 and _rectified(y) is above for y, n in powers.items())
         elif x.head == "sign" and e == 1 and inner.atom and powers.get(inner.atom, 0) >= 1:
             powers[x], powers[inner.atom] = 0, powers[inner.atom] - 1
             more.append(call("abs", inner) * (1 / Fraction(inner.number)))

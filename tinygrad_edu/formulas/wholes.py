@@ -5,6 +5,7 @@ Each becomes a `Table` whose `name` says how NumPy writes it, with {0}, {1} for 
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ class Span(NamedTuple):
 
 
 class Cut(NamedTuple):
-    """How an index lines up with the array: a `Span`, a position, None or a `Whole` for each part."""
+    """An index: a `Span`, a position, None or a `Whole` for each of its parts."""
 
     parts: tuple[Any, ...]
     array: Whole  # what is indexed; or for a scatter, what is put in place
@@ -54,6 +55,10 @@ def table(
 ) -> Table:
     math = MATRIX_MATH.get(op, "") if op and not axes else ""
     return Table(head, axes, parts, name, math, op, setting, facts=set(facts))
+
+
+def _setting(i: int, name: str, node: Node) -> int:
+    return getattr(node.inputs[i], name)
 
 
 class Wholes:
@@ -92,6 +97,8 @@ class Wholes:
     def expr(self) -> Expr:
         node, op = self.node, self.node.op
         text, setting = getattr(self, op.name if op.builtin else "", self.other)()
+        if node.dtype == bool and "bincount" in text:  # it counts, and a mask only says whether
+            text = f"({text} > 0)"
         facts = ["mask"] * (node.dtype == bool) + ["risky"] * (not op.builtin)
         made = table(op.name, text, self.axes, (*self.parts,), setting, op, *facts)
         return self.outside * made.entry
@@ -101,7 +108,7 @@ class Wholes:
         if op.along:
             axis, every = node.args[1], node.args[0].ndim
             name = "max" if "max" in op.name else op.name
-            named = f", axis={listed(np.ravel(axis))}" * (axis is not None and every > 1)
+            named = f", axis={listed(np.ravel(axis).tolist())}" * (axis is not None and every > 1)
             keep = ", keepdims=True" * any(node.args[2:]) + ", stable=True" * (op is shapes.argsort)
             return f"np.{name}({self.hold(node.inputs[0])}{named}{keep})", axis
 
@@ -111,11 +118,19 @@ class Wholes:
 
         return re.sub(r"\{(\d+)(:tight)?\}", filled, op.template or template(op.forward)), None
 
+    def others(self) -> tuple[str, Any]:
+        x, k, ndim = self.hold(self.node.inputs[0], True), self.node.inputs[1], self.node.ndim
+        same = f"np.eye({self.lengths(self.axes[k : k + 1])[0]})"
+        if k < ndim - 1:
+            same += f"[:, :{', None' * (ndim - 1 - k)}]"
+        rows = x if ndim == 1 else f"{x}[{':, ' * k}None]"
+        return f"np.prod(np.where({same}, 1, {rows}), axis={k + 1})", k
+
     def reshape(self) -> tuple[str, Any]:
         x = self.hold(self.linear(self.node.inputs[0]), True)
-        return f"{x}.ravel()" if len(
-            self.axes
-        ) == 1 else f"{x}.reshape({self.shape().removeprefix('(').removesuffix(')') or '()'})", None
+        if len(self.axes) == 1:
+            return f"{x}.ravel()", None
+        return f"{x}.reshape({self.shape().removeprefix('(').removesuffix(')') or '()'})", None
 
     def concatenate(self) -> tuple[str, Any]:
         axis, *parts = self.node.inputs
@@ -129,38 +144,29 @@ class Wholes:
         """The parts of an index, with any `...` spelt out."""
         found: list[Any] = []
         given = self.node.inputs[start:]
-        used = sum(
-            x.ndim if getattr(x, "dtype", 0) == bool else x is not None
-            for x in given
-            if x is not ...
-        )
+        masks = [x for x in given if getattr(x, "dtype", None) == np.dtype(bool)]
+        used = sum(x is not None and x is not ... for x in given) + sum(x.ndim - 1 for x in masks)
         for i, part in enumerate(given, start):
             if isinstance(part, slice):
-                ends = [
-                    ""
-                    if getattr(part, end) is None
-                    else self.quantities.whole(
-                        self.node,
-                        lambda x, i=i, end=end: getattr(x.inputs[i], end),
-                        end != "step"
-                        and not self.by_user
-                        and start == 1
-                        and getattr(part, end) > 0,  # type: ignore[misc]
-                    )
-                    for end in ("start", "stop", "step")
-                ]
-                found.append(
-                    Span("" if ends[0] == "0" and ends[2][:1] != "-" else ends[0], *ends[1:])
-                )
+                found.append(self._span(i, part))
             elif isinstance(part, int | np.integer) and not isinstance(part, bool):
-                found.append(self.quantities.whole(self.node, lambda x, i=i: x.inputs[i], False))  # type: ignore[misc]
+                found.append(self.quantities.whole(self.node, partial(_setting, i, "real"), False))
+            elif part is ...:
+                found += [Span()] * (ndim - used)
             else:
-                found += (
-                    [Span()] * (ndim - used)
-                    if part is ...
-                    else [self.whole(part) if isinstance(part, Node) else part]
-                )
+                found.append(self.whole(part) if isinstance(part, Node) else part)
         return found
+
+    def _span(self, i: int, part: slice) -> Span:
+        def end(name: str) -> str:
+            if (n := getattr(part, name)) is None:
+                return ""
+            # Where a rule cuts a gradient apart, it counts in the sizes of the day.
+            ours = name != "step" and n > 0 and self.node.op is shapes.index and not self.by_user
+            return self.quantities.whole(self.node, partial(_setting, i, name), ours)
+
+        start, stop, step = map(end, ("start", "stop", "step"))
+        return Span("" if start == "0" and step[:1] != "-" else start, stop, step)
 
     def subscript(self, key: list[Any]) -> str:
         while key[1:] and key[-1] == Span():
@@ -186,17 +192,18 @@ class Wholes:
         return self._added_up(g, lambda places: f"{places}[{self.subscript(key)}]"), Cut((*key,), g)
 
     def _margins(self, k: int) -> list[str]:
-        def margins(x: Any) -> tuple[int, int]:
-            span = range(x.shape[k])[(*x.inputs[2:], *[slice(None)] * x.ndim)[k]]
-            return span.start, x.shape[k] - span.start - len(span)
+        def part(x: Node) -> slice:
+            return (*x.inputs[2:], *[slice(None)] * x.ndim)[k]
 
-        part = (*self.node.inputs[2:], *[slice(None)] * self.node.ndim)[k]
-        of_today = (part.start or 0) < 0, part.stop is not None and part.stop >= 0
+        def margin(end: int, x: Node) -> int:
+            span = range(x.shape[k])[part(x)]
+            return x.shape[k] - span.start - len(span) if end else span.start
+
+        own = part(self.node)
+        of_today = (own.start or 0) < 0, own.stop is not None and own.stop >= 0
         return [
-            self.quantities.whole(
-                self.node, lambda x, end=end: margins(x)[end], of_today[end] and not self.by_user
-            )  # type: ignore[misc]
-            for end in (0, 1)
+            self.quantities.whole(self.node, partial(margin, end), today and not self.by_user)
+            for end, today in enumerate(of_today)
         ]
 
     def _added_up(self, g: Whole, picked: Callable[[str], str]) -> str:

@@ -8,13 +8,14 @@ from typing import Any
 from ..engine import Node, setting, users
 from ..ops import elementwise, linalg, reductions
 from .forms import real
-from .layout import Layout
+from .layout import Layout, home
 from .quantities import Quantities
 from .reading import Reader
 from .search import Rule, Search, rewritten, unfolding
-from .terms import Expr, Table, Whole, atoms_in, is_a, memory, of, rename, slots
+from .terms import Axes, Expr, Table, Whole, atoms_in, is_a, memory, of, rename, slots
 
 FUEL = 30_000  # for the search, shared among the gradients on the way
+LONG_GRAPH = 150  # nodes
 ONE_LINE = 30  # in units of ink
 
 
@@ -33,6 +34,7 @@ class Working:
         self.reader = Reader(named, facts, quantities, self.search, spelt_out)
         quantities.named = self.reader.names
         self.layout = Layout(self.reader.written)
+        self.axes: Axes = ()  # of what is being shortened
         self.errors: dict[Table, Node] = {}  # each error term, and the node whose gradient it is
 
     def open(self) -> setting:
@@ -40,7 +42,9 @@ class Working:
 
     def cost(self, expr: Expr) -> float:
         """How long an expression is, and a little more for each symbol that it needs."""
-        ink = self.layout.form(expr, (*sorted(expr.free, key=lambda i: i[1]),)).ink
+        ink = self.layout.form(
+            expr, self.axes if expr.free == {*real(self.axes)} else home(expr)
+        ).ink
         for table in expr.tables:
             ink += 0.25 * (table.head in ("name", "line"))
             if table.shown:  # it has yet to be defined
@@ -52,14 +56,19 @@ class Working:
     def forward(self, nodes: Sequence[Node], output: Node, ends: Container[Node] = ()) -> None:
         if output in self.reader.named:
             self.reader.name(output).facts.add("output")
+        self._note_repeats(nodes)
         for node in nodes:
             self.reader.read(node, behind=node not in ends or not node.op)
         self.reader.forward = set(self.reader.exprs)
         self.layout.decimals = self.reader.decimals
         self.layout.solves = any(node.op is linalg.solve for node in nodes)
 
+    def _note_repeats(self, nodes: Sequence[Node]) -> None:
+        if len(nodes) > LONG_GRAPH:
+            self.reader.repeated |= {x for x, its in users(nodes).items() if its[1:]}
+
     def backward(
-        self, nodes: Iterable[Node], passes: Sequence[Mapping[Node, Node]], lines: str = ""
+        self, nodes: Sequence[Node], passes: Sequence[Mapping[Node, Node]], lines: str = ""
     ) -> None:
         """Read the gradients. `lines` says which get one: "errors", "named" or none."""
         owners: dict[Node, list[Node]] = {}
@@ -71,11 +80,13 @@ class Working:
             for grad, its in owners.items()
             if any(x.label or not x.op or not x.op.elementwise or used[x][1:] for x in its)
         }
-        fuel = min(FUEL // max(len(stops), 1), 4000)
+        self._note_repeats(nodes if reader.repeated else ())
+        fuel = min(FUEL // max(len(stops), 1) // (3 if reader.repeated else 1), 4000)
         tidy = partial(self.search.shortest, patience=2, fuel=fuel)
         for node in nodes:
             if node in reader.exprs:
                 continue
+            self.axes = reader.axes(node)
             reader.read(node, tidy=tidy if node in stops and fuel > 300 else None)
             if node not in stops:
                 continue
@@ -87,17 +98,17 @@ class Working:
                 self.errors[made], reader.exprs[node] = named[0], made.entry
             elif lines == "errors" and (sums := [*filter(_is_weighted_sum, owners[node])]):
                 worth = (
-                    len(expr.where(lambda x: x.free or not expr.free).powers) > 1 or expr.terms[1:]
+                    len([x for x in expr.powers if x.free or not expr.free]) > 1 or expr.terms[1:]
                 )
                 if worth and expr.free == set(real(reader.axes(node))):
                     owner = next((x for x in sums if x.label), sums[0])
                     self.errors.setdefault(reader.call_it(node, "error"), owner)
 
     def result(self, node: Node, effort: int = 6) -> Whole:
-        entry, axes = self.reader.whole(node)
-        return Whole(self.search.shortest(entry, effort, 700 * effort), axes)
+        entry, self.axes = self.reader.whole(node)
+        return Whole(self.search.shortest(entry, effort, 700 * effort), self.axes)
 
-    def settle(self, results: list[Whole], own: Container[Node]) -> list[Whole]:
+    def settle(self, results: list[Whole]) -> list[Whole]:
         """Write out the error terms that are not worth a line, and name what is repeated."""
         errors = [t for t in lines_of(x.entry for x in results) if t in self.errors]
         shared = any(sum(t in lines_of([x.entry]) for x in results) > 1 for t in errors)
@@ -114,13 +125,10 @@ class Working:
             if (short and not shared and not layers and after <= before + 3) or after <= before - 3:
                 results = [Whole(x, old.axes) for x, old in zip(inlined, results)]
         for k, (expr, axes) in enumerate(results):  # dE/dz = delta_z would say nothing
-            table = expr.atom.table if expr.atom else None
-            if table in self.errors and not any(
-                table in lines_of([x.entry])
-                for x in results[:k] + results[k + 1 :]
-                if self.errors[table] not in own
-            ):
-                results[k] = Whole(rewritten(expr, unfolding(table)), axes)
+            if (x := expr.atom) and is_a(x, "line") and not x.table.shown:
+                elsewhere = x.table in lines_of(y.entry for y in results[:k] + results[k + 1 :])
+                if not elsewhere:
+                    results[k] = Whole(rewritten(expr, unfolding(x.table)), axes)
         for _ in range(6):
             lines = [t for t in lines_of(x.entry for x in results) if not t.shown]
             every = [x.entry for x in results] + [t.definition for t in lines if t.definition]
@@ -140,7 +148,7 @@ class Working:
         counts = Counter(x.outline for x in atoms)
         again = {x.outline: x for x in atoms if counts[x.outline] > 1 and x.size > 4}
         for x in sorted(again.values(), key=lambda x: -x.size)[:4] if before > 24 else ():
-            axes = x.at or (*sorted(x.free, key=lambda i: i[1]),)
+            axes = x.at or home(of(x))
             if self.cost(of(x)) > 6 and len(set(real(axes))) == len(real(axes)):
                 line = self.reader.line(Whole(of(x), axes))
                 rule = Rule(x, 1, rename(line.entry, dict(zip(slots(axes), axes))))
@@ -183,6 +191,14 @@ def _is_weighted_sum(node: Node) -> bool:
         if node.op is elementwise.multiply and added and len(nodes) == 2:
             return True
         computed = [x for x in nodes if x.op and not x.op.rearranges]
+        arrays = [x for x in nodes if x.ndim]
+        if (
+            node.label
+            and node.op in (elementwise.multiply, elementwise.divide)
+            and len(arrays) == 1
+        ):
+            node = arrays[0]  # scaled, as attention's scores are
+            continue
         if (
             not computed
             or not node.op

@@ -147,13 +147,14 @@ class Writer:
             return Fraction(outside * sign * math.prod(scales)), found
 
         n, found = with_sign(1)
-        for x, e in brackets.powers.items():  # -(a - b) is b - a, but -y*(1 - y) stays
-            beside = any(y.tables & x.tables for y in expr.powers if y is not x)
-            if n < 0 and e == 1 and (shown[x][1][0].powers or not beside):
-                turned = self._bracket(x, True)
-                n, shown[x] = n * shown[x][0] / turned[0], turned
         if n < 0 and first_sum(expr) and (other := with_sign(-1))[0] > 0:
             n, found = other  # a bracket under the Σ has taken the minus
+        for x in sorted(brackets.powers, key=lambda x: not shown[x][1][0].powers):
+            # -(a - b) is b - a, but -y*(1 - y) stays.
+            beside = any(y.tables & x.tables for y in expr.powers if y is not x)
+            if n < 0 and brackets.powers[x] == 1 and (shown[x][1][0].powers or not beside):
+                turned = self._bracket(x, True)
+                n, shown[x] = n * shown[x][0] / turned[0], turned
         for x, e in brackets.powers.items():
             found.append((x, self.sum(shown[x][1], axes, x.outline in self.written), e))
         sides: tuple[list[Form], list[Form]] = [], []

@@ -6,7 +6,24 @@ from .precedence import Binds, Code, infix, negated
 from .source import OPERATORS, fill, literal, spell, subscript, syntax, template
 
 __all__ = [
-    "Binds", "Code", "OPERATORS", "Table", "ascii_only", "beside", "escape", "fill", "grid",
-    "infix", "is_small", "is_typeset", "literal", "negated", "spell", "subscript", "summary",
-    "symbol", "syntax", "template",
+    "OPERATORS",
+    "Binds",
+    "Code",
+    "Table",
+    "ascii_only",
+    "beside",
+    "escape",
+    "fill",
+    "grid",
+    "infix",
+    "is_small",
+    "is_typeset",
+    "literal",
+    "negated",
+    "spell",
+    "subscript",
+    "summary",
+    "symbol",
+    "syntax",
+    "template",
 ]  # fmt: skip

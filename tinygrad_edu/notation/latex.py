@@ -37,6 +37,8 @@ def symbol(name: str) -> str:
     stem, accent, below = found.groups()
     if len(stem) == 4 and stem.endswith("hat") and stem[0] in "xyzXYZ":
         stem, accent = stem[0], "hat"
+    if len(stem) > 1 and len(below) > 3 and not re.fullmatch(GREEK, stem):  # two words
+        return escape(name)
     stem = SHORT_FOR.get(stem, stem)
     text = "\\" + stem if re.fullmatch(GREEK, stem) else stem if len(stem) == 1 else escape(stem)
     text = rf"\{accent.strip('_')}{{{text}}}" if accent else text

@@ -130,25 +130,19 @@ def prod(
     out: None = None,
     keepdims: bool = False,
 ) -> Operand:
-    # Multiplied out in pairs. The usual rule, product / entry, fails where an entry is zero.
     a = _typed("prod", a, dtype or (None if a.dtype.kind == "f" else int), out)
     chosen = axes(a, axis)
     over = tuple(range(a.ndim)) if chosen is None else chosen
-    shape = [1 if i in over else n for i, n in enumerate(a.shape) if keepdims or i not in over]
-    rows = reshape(moveaxis(a, over, range(len(over))), [int(how_many(a, over)), *shape])
-    if not len(rows):
-        return total(rows, 0) + 1
-    while (half := len(rows) // 2) > 0:
-        paired = rows[:half] * rows[half : 2 * half]
-        rows = concatenate([paired, rows[-1:]]) if len(rows) % 2 else paired
-    return rows[0]
+    for k in sorted(over, reverse=True):
+        a = reductions.product(a, (k,), keepdims)
+    return a if over else a * 1
 
 
 @implements(np.cumprod, several=True)
 def cumprod(
     a: Operand, axis: int | None = None, dtype: DTypeLike | None = None, out: None = None
 ) -> Operand:
-    # Each round doubles the run of entries that a product covers. Again there is no division.
+    # Each round doubles the run of entries that a product covers, so a zero is never divided by.
     a = _typed("cumprod", a, dtype or (None if a.dtype.kind == "f" else int), out)
     if axis is None or a.ndim == 0:
         a, axis = ravel(a), axis or 0

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .elementwise import off_zero
-from .op import Operand, primitive
+from .op import Array, Op, Operand, primitive
 from .shapes import broadcast
 
 Axis = tuple[int, ...] | None
@@ -61,6 +61,21 @@ def _first_max_rule(g: Operand, y: Operand, x: Operand, axis: Axis, keepdims: bo
     return line_up(g, x, axis) * (ranks == ranks.max(axis=axis, keepdims=True))
 
 
+def products_of_others(x: Array, axis: int) -> Array:
+    """For each entry, the product of the rest. Dividing the whole product by it fails at a zero."""
+    x = np.moveaxis(x, axis, 0)
+    before, after = np.ones_like(x), np.ones_like(x)
+    before[1:], after[:-1] = x[:-1].cumprod(0), x[:0:-1].cumprod(0)[::-1]
+    return np.moveaxis(before * after, 0, axis)
+
+
+def _others_rule(g: Operand, y: Operand, x: Operand, axis: int) -> Operand:
+    same = np.eye(x.shape[axis], dtype=bool)
+    g, x = np.moveaxis(g, axis, -1)[..., None], np.moveaxis(x, axis, -1)[..., None, :]
+    without_two = others(np.where(same, 1, x), x.ndim - 1)
+    return np.moveaxis(np.where(same, 0, g * without_two).sum(-2), -1, axis)
+
+
 def _norm_rule(g: Operand, y: Operand, x: Operand, axis: Axis, keepdims: bool) -> Operand:
     return x * line_up(g / off_zero(y), x, axis)
 
@@ -110,6 +125,12 @@ norm = along(
     lambda x, axis, keepdims: np.sqrt((x * x).sum(axis=axis, keepdims=keepdims)),
     _norm_rule,
     magnitude=True,
+)
+others: Op = along("others", products_of_others, _others_rule)
+product = along(  # over one axis
+    "prod",
+    lambda x, axis, keepdims: x.prod(axis=axis, keepdims=keepdims),
+    lambda g, y, x, axis, keepdims: line_up(g, x, axis) * others(x, axis[0]),
 )
 cumsum = along(
     "cumsum",

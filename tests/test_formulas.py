@@ -339,3 +339,9 @@ def test_a_handout_goes_forward_and_then_back():
     assert rows[2] == r"y &= \frac{1}{1 + e^{-z}}"
     assert r"\frac{\partial E}{\partial a} &= x \, \frac{\partial E}{\partial z}" in rows
     assert rows[-2] == r" &= -x \, y \left(1 - y\right) \left(s - y\right)"
+
+
+def test_a_single_output_does_not_pull_its_weights_out_of_the_product():
+    network = "v = V(T[:4, :1]); T = T[:, :1]; H = np.tanh(X @ W1); Y = H @ v"
+    formula = derive(network + "; E = ((Y - T)**2).sum()/2", "E", "W1")
+    assert (formula.text, formula.lines["delta1"]) == ("X.T @ delta1", "(1 - H**2)*(delta_Y @ v.T)")

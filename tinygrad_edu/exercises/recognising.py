@@ -4,9 +4,9 @@ NumPy computes `1 - t` before the graph sees it. A match could be chance, so wha
 says so.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import permutations
+from itertools import permutations, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,24 +44,25 @@ class Reading(NamedTuple):
     sources: tuple[Any, ...]
 
 
-def _numbers(known: Mapping[str, Any]) -> dict[str, Array]:
-    found = {}
-    for name, x in known.items():
+Named = Sequence[tuple[str, Any]]  # labelled arrays or Values, newest first
+
+
+def _with_numbers(known: Named) -> Iterator[tuple[str, Any, Array]]:
+    for name, x in known:
         with suppress(TypeError, ValueError):  # a data frame with text in it, say
-            found[name] = x.numbers if isinstance(x, Node) else as_array(x)
-    return found
+            yield name, x, x.numbers if isinstance(x, Node) else as_array(x)
 
 
-def from_one(data: Array, known: Mapping[str, Any], arithmetic: bool) -> Iterator[Reading]:
+def from_one(data: Array, known: Named, arithmetic: bool) -> Iterator[Reading]:
     """At most one reading for each array: as one-hot rows of it, or by `arithmetic` on it."""
     classes = data.shape[-1]
-    for name, t in _numbers(known).items():
+    for name, source, t in _with_numbers(known):
         labels = t.dtype.kind in "iu" and t.ndim and t.shape == data.shape[:-1] and np.ptp(t) > 0
         if labels and np.array_equal(data, reductions.one_hot(t, classes)):
             text = f"np.eye({classes})[{name}]"
-            yield Reading(text, lambda t: reductions.one_hot(t, classes), (known[name],))
+            yield Reading(text, lambda t: reductions.one_hot(t, classes), (source,))
         elif arithmetic and data.dtype != bool:
-            yield from [*_simple(data, name, t, known[name])][:1]
+            yield from [*_simple(data, name, t, source)][:1]
 
 
 def _simple(data: Array, name: str, t: Array, source: Any) -> Iterator[Reading]:
@@ -74,13 +75,14 @@ def _simple(data: Array, name: str, t: Array, source: Any) -> Iterator[Reading]:
                 yield Reading(text.format(name + ".T" * turned), made_by(form, turned), (source,))
 
 
-def from_two(data: Array, known: Mapping[str, Any]) -> Iterator[Reading]:
+def from_two(data: Array, known: Named) -> Iterator[Reading]:
     """The first product or difference of two arrays that gives it, unless it is whole numbers."""
-    arrays = _numbers(known) if len(known) <= MOST_ARRAYS and np.any(data % 1) else {}
-    small = [name for name, x in arrays.items() if x.size <= MOST_ENTRIES and x.dtype != bool]
-    for a, b in permutations(small, 2) if data.size <= MOST_ENTRIES else ():
-        for text, make in PAIRS.items():
-            with suppress(ValueError), np.errstate(all="ignore"):  # their shapes may not fit
-                if np.array_equal(data, make(arrays[a], arrays[b])):
-                    yield Reading(text.format(a, b), make, (known[a], known[b]))
-                    return
+    if data.size > MOST_ENTRIES or not np.any(data % 1):
+        return
+    arrays = _with_numbers(known[:MOST_ARRAYS])
+    small = [(k, x, t) for k, x, t in arrays if t.size <= MOST_ENTRIES and t.dtype != bool]
+    for ((a, x, s), (b, y, t)), (text, make) in product(permutations(small, 2), PAIRS.items()):
+        with suppress(ValueError), np.errstate(all="ignore"):  # their shapes may not fit
+            if np.array_equal(data, make(s, t)):
+                yield Reading(text.format(a, b), make, (x, y))
+                return

@@ -151,12 +151,11 @@ class Study:
             names = {x.label for x in nodes}
             others = [(k, x) for k, x in arrays.labelled() if id(x) not in seen and k not in names]
             candidates.append([p for p in others if scope in (None, getattr(p[0], "scope", scope))])
-        known = dict(pair for group in candidates[::-1] for pair in group)  # the newest of a name
-        options = [from_one(data, dict(group), arithmetic=not self.run) for group in candidates]
-        options += [from_two(data, known)] if candidates[1:] else []
+        options = [from_one(data, group, arithmetic=not self.run) for group in candidates]
+        options += [from_two(data, candidates[0] + candidates[1])] if candidates[1:] else []
         for found in map(list, options):
-            if len(found) == 1:
-                ((text, make, sources),) = found
+            if len({reading.text for reading in found}) == 1:
+                text, make, sources = found[0]  # of arrays with one name, the newest
                 result: Value = make(*(self._joined(as_value(t)) for t in sources))
                 result = result if result.dtype == data.dtype else result.astype(data.dtype)
                 self.readings[result] = text

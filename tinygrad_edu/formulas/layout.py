@@ -313,8 +313,10 @@ def _best(forms: Iterable[Form], x: Atom, axes: Axes) -> Form:
 
 def home(expr: Expr) -> Axes:
     """The axes that an expression has by nature: those of a row, say, if it is made of rows."""
-    orders = [x.at for x in _on_top(expr) if UNIT in x.at and len(real(x.at)) == len(expr.free)]
-    fitting = (order for order in orders if {*real(order)} == expr.free)
+    orders = [x.at for x in _on_top(expr) if len(real(x.at)) == len(expr.free)]
+    fitting = (
+        order for order in sorted(orders, key=len, reverse=True) if {*real(order)} == expr.free
+    )
     return next(fitting, (*sorted(expr.free, key=lambda i: i[1]),))
 
 

@@ -122,7 +122,9 @@ class Working:
             ]
             before, after = (self.ink(xs) for xs in ([x.entry for x in results], inlined))
             short = after <= (ONE_LINE if len(errors) == 1 else ONE_LINE // 2)
-            if (short and not shared and not layers and after <= before + 3) or after <= before - 3:
+            whole = not any(_is_split(old.entry, x) for old, x in zip(results, inlined))
+            fits = short and not shared and not layers and after <= before + 3
+            if (fits and whole) or after <= before - 3:
                 results = [Whole(x, old.axes) for x, old in zip(inlined, results)]
         for k, (expr, axes) in enumerate(results):  # dE/dz = delta_z would say nothing
             if (x := expr.atom) and is_a(x, "line") and not x.table.shown:
@@ -157,6 +159,16 @@ class Working:
                 if self.ink([rewritten(expr, rule) for expr in exprs]) < before - 3:
                     return rule
         return None
+
+
+def _is_split(before: Expr, after: Expr) -> bool:
+    """Whether a factor has slipped out of a matrix product, where no book has it."""
+    outside = [x for x in after.powers if x.free and not is_a(x, "sum")]
+    return (
+        is_a(before.atom, "sum")
+        and any(is_a(x, "sum") and x.free for x in after.powers)
+        and bool(outside)
+    )
 
 
 def _is_one_function(definition: Expr | None) -> bool:

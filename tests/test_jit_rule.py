@@ -454,3 +454,12 @@ def test_a_result_from_no_grad_is_read_afresh_once_it_is_a_leaf():
         assert f(3.0) == 6
     w.data = 5.0
     assert f(3.0) == 15
+
+
+def test_a_dict_that_eval_has_used_does_not_lead_to_all_of_python():
+    constants = {"k": 2.0}
+    eval("k", constants)  # which leaves the built-ins in it
+    f = jit(lambda x: constants["k"] * x)
+    assert f(3.0) == 6
+    constants["k"] = 5.0
+    assert f(3.0) == 15

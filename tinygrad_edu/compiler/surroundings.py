@@ -129,6 +129,8 @@ class Surroundings:
     def _visit(self, name: str, x: Any) -> None:
         if x is UNSET or x is sys.stdout or x is sys.stderr or isinstance(x, logging.Logger):
             return  # printing is allowed, though only the first call does it
+        if x is vars(builtins):
+            return  # `eval` leaves this in any dict that it is given
         library = is_library_class(type(x))
         if isinstance(x, Node):
             self.watches += [] if x.op else [watches.leaf(name, x)]

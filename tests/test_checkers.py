@@ -39,6 +39,7 @@ INNER = [
     Case("ops['cofactor'](a)", "33", "invertible"),
     Case("ops['nonzero'](a, True)", "3"),
     Case("ops['off_zero'](a)", "3"),
+    Case("ops['overlap_add'](a, (4,), (0,), (1,))", "32"),
     Case("ops['recall'](a, a.detach())", "3"),
 ]
 SQUARE = (3, 3, 3, 3)  # so that swapped operands still fit, and only the numbers give them away

@@ -57,7 +57,7 @@ class Question:
         self.example = self.exercise.example(rng=seed)
         self.upstream = "dout" if self.example.shape else None
         if self.upstream:  # not all ones, which would hide what softmax and batch norm do
-            dout = np.random.default_rng(seed).permutation([-3, -2, -1, 1, 2, 3])
+            dout = np.random.default_rng(seed).permutation([-3, -1, 2, 4, 5])
             self.example.backward(np.resize(dout, self.example.shape))
 
     def statement(self):

@@ -41,12 +41,7 @@ def test_backward_passes(topic):
     assert_passes(exercise, key, **options)
 
 
-MASK = pytest.mark.xfail(reason="derive's mask for a max misses by round-off, or ignores a tie")
-
-
-@pytest.mark.parametrize(
-    "seed", [*range(11), *(pytest.param(x, marks=MASK) for x in (11, 97, 139, 184))]
-)
+@pytest.mark.parametrize("seed", [*range(12), 97, 139, 184])  # the last few take a maximum
 def test_random_programs(seed):
     f, inputs = random_graph(seed)
     leaves = [tg.Value(x, label=f"x{i}") for i, x in enumerate(inputs)]

@@ -15,10 +15,12 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu import ops
+from tinygrad_edu.engine import backpropagate
 from tinygrad_edu.numpy_api import dispatch
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ENGINE = ROOT / "docs" / "engine.md"
 OPERATIONS = ROOT / "docs" / "operations.md"
 
 
@@ -34,6 +36,10 @@ def test_snippets_and_links(page, tmp_path, monkeypatch):
     assert doctest.DocTestRunner().run(examples).failed == 0
     for link in re.findall(r"\]\(([^)#:]+)[#)]", re.sub(r"(?s)```.*?```|`.*?`", "", text)):
         assert (page.parent / link).exists(), link
+
+
+def test_the_manual_quotes_the_real_loop():
+    assert inspect.getsource(backpropagate).partition("\n")[2] in ENGINE.read_text(encoding="utf-8")
 
 
 def operations_page():

@@ -53,7 +53,9 @@ def holds(f, arrays, fresh, share=0.0):
         assert_allclose(found, leaf2.grad, rtol=1e-7, atol=1e-9, err_msg=str(formula))
         assert formula.latex.count("{") == formula.latex.count("}")
         assert formula.indexed.count("(") == formula.indexed.count(")")
-        assert not re.search(r"np\.|axis|scatter|heaviside", formula.indexed + formula.latex)
+        assert not re.search(
+            r"np\.|axis|scatter|heaviside", formula.indexed + formula.latex_rows()[0][1]
+        )
 
 
 @settings(max_examples=20)

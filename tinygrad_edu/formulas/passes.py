@@ -28,6 +28,7 @@ from ..engine import (
 )
 from ..exercises import Sizes
 from ..ops import Shape, reductions, shapes
+from ..ops.elementwise import relu
 from ..transforms import Batched
 
 MOST_NODES = 2000
@@ -69,9 +70,12 @@ def is_entrywise(node: Any) -> bool:
 
 
 def has_ties(node: Any) -> bool:
-    """Whether two entries compete for some maximum or minimum along an axis."""
-    x, axis = node.args[:2]
-    return bool(((x == reductions.line_up(node.numbers, x, axis)).sum(axis) != 1).any())
+    """Whether two entries compete for a maximum, apart from a ReLU's zeros, which pass nothing."""
+    (x, axis), source = node.args[:2], node.inputs[0]
+    tied = (x == reductions.line_up(node.numbers, x, axis)).sum(axis) != 1
+    while source.op and (source.op.rearranges or source.op.composite) and source.call.nodes:
+        source = source.call.nodes[0]
+    return bool(np.any(tied & ((node.numbers != 0).reshape(tied.shape) | (source.op is not relu))))
 
 
 def slopes(

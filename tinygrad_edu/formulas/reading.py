@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Node
+from ..engine import Node, history
 from ..exercises import pattern
 from ..notation import literal, summary
-from ..ops import Function, elementwise, linalg, reductions, shapes
+from ..ops import TABLE, Function, elementwise, linalg, reductions, shapes
 from .forms import listed
 from .quantities import Quantities, constant
 from .regrouping import expanded
@@ -29,6 +29,7 @@ from .terms import (
     Whole,
     add,
     at,
+    atoms_in,
     call,
     entry,
     is_a,
@@ -210,6 +211,8 @@ class Reader:
         op = node.op
         if not op.builtin:
             return self._users(node)
+        if op.along and op.selects and not self._is_plain(node.inputs[0]):
+            self.call_it(node.inputs[0])  # x == max(x) fails if x is rounded in two ways
         places, here = self._lettered(node)
         xs = {}
         for i, x in enumerate(node.inputs):
@@ -237,6 +240,12 @@ class Reader:
         pairs = list(zip(here, self.axes(node)))
         to = dict(reversed(pairs))
         return rename(expr, to) * multiply(delta(to[i], j) for i, j in pairs)
+
+    def _is_plain(self, node: Node) -> bool:
+        """Whether a node is just entries of named arrays, with no arithmetic done on them."""
+        expr = self.exprs[node]
+        moved = "name", "line", "size", "index", "windows", "reshape"
+        return bool(expr.atom) and expr.number == 1 and all(is_a(x, *moved) for x in atoms_in(expr))
 
     def _lettered(self, node: Node) -> tuple[dict[int, Axes], Axes]:
         """The indices of each of a call's inputs and of its result, as in an einsum."""
@@ -352,14 +361,11 @@ class Reader:
                 for k in axis
                 if first[k] != UNIT
             )
-            if (
-                op is reductions.total
-                and not self.by_user
-                and (x := a.atom)
-                and x.head == "equal"
-                and np.all(node.numbers == 1)
-            ) and any(is_a(y.atom, "max", "min") for y in x.args):
-                self.conditions[x.outline] = "no two entries tie for a maximum or minimum"
+            if op is reductions.total and not self.by_user and _counts_one_winner(node):
+                tests = (x.outline for x in a.powers)
+                self.conditions |= dict.fromkeys(
+                    tests, "no two entries tie for a maximum or minimum"
+                )
                 return number(1)
             match op.name:
                 case "count":
@@ -497,3 +503,18 @@ class Reader:
         name = next((k for k, y in self.settings.items() if y is x), f"__{len(self.settings)}__")
         self.settings[name] = x
         return name
+
+
+def _counts_one_winner(node: Any) -> bool:
+    """Whether this sum counts the entries that equal a maximum, where ties would be a fluke."""
+    mask = node.inputs[0]
+    if mask.op is not TABLE["equal"] or not np.all(node.numbers == 1):
+        return False
+    x, best = mask.inputs
+    behind = [y.op for y in history(x, limit=50) if y.op] if isinstance(x, Node) else []
+    level = any(op.elementwise and (op.selects or op.kinked) for op in behind)  # as a ReLU is
+    return (
+        isinstance(best, Node)
+        and best.op in (reductions.largest, reductions.smallest)
+        and not level
+    )

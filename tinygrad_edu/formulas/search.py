@@ -61,11 +61,6 @@ def _instance(rule: Rule, x: Atom) -> Expr | None:
     return None
 
 
-def _only_names(rule: Rule) -> bool:
-    x = rule.value.atom
-    return bool(x and x.table and x.table.definition is of(rule.atom))
-
-
 def rewritten(expr: Expr, rule: Rule) -> Expr:
     """The expression with a rule applied wherever it fits."""
     needs = rule.atom.tables - {rule.atom.table} if is_a(rule.atom, "sum") else rule.atom.tables
@@ -89,7 +84,7 @@ def _rewritten(expr: Expr, rule: Rule) -> Expr:
                     break
             changed = rewritten(body, rule)
             result *= of(x, e) if changed is body else total(changed, bound) ** e
-        elif x.args and (not is_mask(x) or _only_names(rule)):  # rounding could tip a comparison
+        elif x.args and not is_mask(x):  # rounding could tip a comparison
             args = tuple(rewritten(arg, rule) for arg in x.args)
             result *= of(x, e) if args == x.args else rebuilt(x, args) ** e
         else:

@@ -345,3 +345,9 @@ def test_a_single_output_does_not_pull_its_weights_out_of_the_product():
     network = "v = V(T[:4, :1]); T = T[:, :1]; H = np.tanh(X @ W1); Y = H @ v"
     formula = derive(network + "; E = ((Y - T)**2).sum()/2", "E", "W1")
     assert (formula.text, formula.lines["delta1"]) == ("X.T @ delta1", "(1 - H**2)*(delta_Y @ v.T)")
+
+
+def test_a_triangular_mask_holds_at_any_size():
+    causal = tg.exercise(S="n,n")(lambda S: S * np.tril(np.ones(S.shape)))
+    formula = tg.derive(causal, "S", upstream="G")
+    assert (formula.text, formula.indexed, formula.assumes) == ("G*np.tri(n)", "G_ij [j ≤ i]", [])

@@ -94,7 +94,9 @@ class Indexed(Writer):
         elif name == "where":
             a, b = (x.within(Binds.POWER) for x in texts[1:])
             rest = f" + (1 - {texts[0]}) {b}" * (b != "0")
-            text = Code(f"{texts[0]} {a}{rest}", Binds.SUM if rest else Binds.PRODUCT)
+            text = Code(
+                texts[0] + f" {a}" * (a != "1") + rest, Binds.SUM if rest else Binds.PRODUCT
+            )
         elif name == "power":
             text = Code(f"{texts[0]:tight}^{texts[1]:tight}", Binds.POWER)
         else:
@@ -168,6 +170,9 @@ class Indexed(Writer):
                 )
             case "one_hot":
                 return _equal(self._of(first, here), here[-1])
+            case "tri":
+                row, column = (_plain(x, x) for x in here)
+                return self.function("less" if table.setting else "less_equal", [column, row])
             case "arange":
                 return _plain(here[0], here[0])
             case "inv":
@@ -292,11 +297,7 @@ def _moved(index: str, step: object, start: str) -> str:
     """
     size = str(step).lstrip("-")
     scaled = (
-        index
-        if size == "1"
-        else size + _tight(index)
-        if index[:1].isalpha()
-        else f"{size}({index or 0})"
+        index if size == "1" else size + (_tight(index) if index[:1] > "9" else f"({index or 0})")
     )
     if str(step)[0] == "-":
         return f"{start} - {_tight(scaled)}"

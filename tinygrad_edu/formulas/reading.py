@@ -179,6 +179,13 @@ class Reader:
                 "arange", "np.arange({0})", slots([i]), (Whole(length(i[0]), ()),), None, None
             )
             return entry(counting, (i,))
+        for k in (0, -1) if x.ndim == 2 and min(x.shape) > 2 else ():  # as in causal attention
+            for upper in (False, True):
+                if np.array_equal(x, np.tri(*x.shape, k) != upper):
+                    sizes = tuple(Whole(length(i[0]), ()) for i in axes)
+                    text = "np.tri({0}" + ", {1}" * (sizes[0] != sizes[1]) + ", k=-1" * -k + ")"
+                    lower = table("tri", text, axes, sizes, k, None, "binary").entry
+                    return number(1) - lower if upper else lower
         source = getattr(node, "source", None)
         if x.size <= 6 and (type(source) in (list, tuple) or x.dtype.kind != "f"):
             facts = ["mask"] * (x.dtype == bool) + ["risky"] * (not np.isfinite(x).all())

@@ -1,7 +1,14 @@
 """Formulas, got by reading the graph of a gradient aloud. Nothing here knows any derivative.
 
-passes.py builds that graph. reading.py and wholes.py turn it into index notation (terms.py,
-sums.py), search.py and regrouping.py shorten that, and layout.py and indexed.py write it out.
+In the order of the work:
+
+    build the gradient's graph   derivation.py, passes.py
+    index notation               terms.py, sums.py
+    read the graph into it       reading.py, with glossary, constants, picking, wholes, quantities
+    find a short form            working.py, search.py, regrouping.py
+    write it                     writing.py and forms.py; layout.py for NumPy, indexed.py for Σ
+    hand it over                 answer.py, script.py, formula.py
+    step by step                 steps.py, explanation.py, handout.py
 """
 
 from .answer import derive

@@ -12,14 +12,15 @@ from ..engine import Node, Value
 from ..exercises import Assume, Exercise
 from ..notation import ascii_only, is_typeset, summary
 from ..ops import Op
-from .derivation import Derivation, Facts, Key
+from .constants import FIXED
+from .derivation import Attempt, Derivation, Key
 from .formula import Formula, Formulas
+from .glossary import Facts
 from .no_path import why_zero
 from .quantities import TODAY
-from .reading import FIXED
 from .script import Script, Slope, typeset
 from .terms import Whole, atoms_in
-from .working import Working, lines_of
+from .working import lines_of
 
 NAME = re.compile(r"'[^']*'|(?<![\w.])([A-Za-z_]\w*)(?!\w|=[^=])")  # not text, nor a keyword
 IN_WORDS = {
@@ -76,17 +77,16 @@ def derive(
 
 
 def answer(question: Derivation) -> list[Formula]:
-    found = [*_formulas(question, *question.best)]
+    found = [*_formulas(question, question.best)]
     # Algebra that is true on paper can overflow or cancel. Then the long form is the right one.
     if not _agree(found, question):
-        long = [*_formulas(question, *question.attempt({}, plainly=True)[1:])]
+        long = [*_formulas(question, question.attempt([], plainly=True))]
         return long if _agree(long, question) else found
     return found
 
 
-def _formulas(
-    question: Derivation, facts: Facts, working: Working, results: list[Whole]
-) -> Iterator[Formula]:
+def _formulas(question: Derivation, attempt: Attempt) -> Iterator[Formula]:
+    facts, working, results, _ = attempt
     study, backward, n = question.study, question.backward, question.order
     theirs: dict[Node, Node] = {copy: node for node, copy in reversed(study.copies.items())}
     with working.open():
@@ -145,9 +145,9 @@ def _formulas(
 def _given(question: Derivation, facts: Facts, script: Script) -> Iterator[str]:
     """The facts that were used, and the branches that were taken."""
     study, family, reader = question.study, question.family, script.working.reader
-    for node, fact in ((node, fact) for node, its in facts.items() for fact in its):
+    for node, fact in facts:
         name = script.symbols.name(node)
-        if fact in IN_WORDS:
+        if isinstance(fact, str):
             yield IN_WORDS[fact].format(name)
         elif node.ndim == 2:
             yield f"each {('column', 'row')[fact]} of {name} sums to 1"

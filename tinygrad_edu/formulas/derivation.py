@@ -3,13 +3,14 @@
 import keyword
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..engine import Node, Value, history, require_values
 from ..exercises import Assume, Exercise, Family, Run, Study
 from ..naming import Symbols
 from ..notation import symbol
 from ..ops import elementwise
+from .glossary import Facts
 from .no_path import made_afterwards
 from .passes import Backward, bounded_history, measured, spelt_out
 from .quantities import Quantities
@@ -18,9 +19,14 @@ from .terms import Whole, number
 from .working import Working
 
 Key = Node | str
-Facts = dict[Node, list[Any]]  # for each node, words; or the axis along which it sums to 1
-Attempt = tuple[Facts, Working, list[Whole]]
 USEFUL = "positive", "binary", "signs", "symmetric", "invertible"
+
+
+class Attempt(NamedTuple):
+    facts: Facts  # those that it used
+    working: Working
+    results: list[Whole]
+    ink: float
 
 
 class Derivation:
@@ -60,12 +66,12 @@ class Derivation:
 
     def facts(self) -> Facts:
         """What is known of the inputs, in the terms that the algebra uses."""
-        found: Facts = {x: [axis] for x, axis in self.study.targets.items()}
-        signed = any(x.op is elementwise.absolute for x in self.nodes)
+        found: Facts = [*self.study.targets.items()]
+        signed = any(x.op is elementwise.absolute for x in self.nodes)  # what "positive" is for
         for node, declared in self.study.facts.items():
-            words = declared.facts - (set() if signed else {"positive"})  # of no other use
-            found[node] = [node.ndim - 1] * ("simplex" in words) + [x for x in USEFUL if x in words]
-        return {node: facts for node, facts in found.items() if facts}
+            found += [(node, node.ndim - 1)] * ("simplex" in declared.facts)
+            found += [(node, x) for x in USEFUL[not signed :] if x in declared.facts]
+        return found
 
     def read(self, facts: Facts, lines: str, plainly: bool = False) -> Working:
         study, seed = self.study, self.backward.upstream
@@ -85,38 +91,29 @@ class Derivation:
             working.backward(self.nodes, self.backward.passes, lines)
         return working
 
-    def attempt(
-        self, facts: Facts, plainly: bool = False
-    ) -> tuple[float, Facts, Working, list[Whole]]:
+    def attempt(self, facts: Facts, plainly: bool = False) -> Attempt:
+        """The results, using these facts. `plainly` leaves them as the rules made them."""
         first_order = self.order == 1 and not self.backward.seeds and not self.backward.entrywise
         working = self.read(facts, "errors" * first_order, plainly)
         with working.open():
-            results = [
-                Whole(number(0), ()) if x is None else working.result(x)
-                for x in self.backward.results
-            ]
-            results = working.settle(results)
-            return working.ink([x.entry for x in results]), facts, working, results
+            zero, grads = Whole(number(0), ()), self.backward.results
+            results = working.settle([zero if x is None else working.result(x) for x in grads])
+            used = [(x, fact) for x, fact in facts if fact in working.reader.name(x).used]
+            return Attempt(used, working, results, working.ink([x.entry for x in results]))
 
     @cached_property
     def best(self) -> Attempt:
         """The results, resting on no fact that does not make them shorter."""
-        known = [(node, fact) for node, facts in self.facts().items() for fact in facts]
-
-        def using(pairs: list[tuple[Node, Any]]) -> tuple[float, Facts, Working, list[Whole]]:
-            return self.attempt({x: [f for y, f in pairs if y is x] for x, _ in pairs})
-
-        best = using(known)
-        tables = best[2].reader.tables
-        known = [(x, fact) for x, fact in known if x in tables and fact in tables[x].used]
-        best = (best[0], {x: [f for y, f in known if y is x] for x, _ in known}, *best[2:])
-        if known and (without := using([]))[0] <= best[0] + 0.01:
-            return without[1:]
-        for dropped in known if 1 < len(known) <= 6 else ():
-            fewer = [pair for pair in known if pair is not dropped]
-            if fewer and (found := using(fewer))[0] <= best[0] + 0.01:
-                known, best = fewer, found
-        return best[1:]
+        best = self.attempt(self.facts())
+        if best.facts and (without := self.attempt([])).ink <= best.ink + 0.01:
+            return without
+        for dropped in best.facts if 1 < len(best.facts) <= 6 else ():
+            fewer = [
+                (x, fact) for x, fact in best.facts if x is not dropped[0] or fact != dropped[1]
+            ]
+            if fewer and (found := self.attempt(fewer)).ink <= best.ink + 0.01:
+                best = found
+        return best
 
     def symbols(self) -> Symbols:
         seed = self.backward.upstream

@@ -13,7 +13,7 @@ WORTH_SHOWING = 14  # the most ink in a gradient that is written out as well
 
 
 def handout(question: Derivation) -> str:
-    working = question.read(question.best[0], "named")
+    working = question.read(question.best.facts, "named")
     reader, symbols, root = working.reader, question.symbols(), question.study.root
     top = question.top(symbols)[1]
 

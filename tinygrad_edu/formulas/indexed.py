@@ -171,8 +171,8 @@ class Indexed(Writer):
             case "one_hot":
                 return _equal(self._of(first, here), here[-1])
             case "tri":
-                row, column = (_plain(x, x) for x in here)
-                return self.function("less" if table.setting else "less_equal", [column, row])
+                sides = [_plain(letter, letter) for letter in reversed(here)]
+                return self.function("less" if table.setting else "less_equal", sides)
             case "arange":
                 return _plain(here[0], here[0])
             case "inv":

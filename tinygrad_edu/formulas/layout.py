@@ -157,45 +157,32 @@ class Layout(Writer):
         return self._arranged[expr, axes]
 
     def _arrangements(self, expr: Expr, axes: Axes) -> Iterator[Arrangement]:
+        """A product factor by factor, and with some of its arrays written as one."""
         arrays, own = expr.where(lambda x: x.free), tuple([i for i in axes if i in expr.free])
         groups = list(self._matrices(expr, axes)) if axes[1:] and len(arrays.powers) > 1 else []
-        if arrays.atom is None or arrays.atom.head != "entry":
-            if own and own != axes[len(axes) - len(own) :]:  # widen it as a whole
-                groups.insert(0, (arrays, placed(self.bare(arrays, own), axes)))
-            elif len(own) == 2 == len(axes):  # turn it as a whole
-                turned = {
-                    x.at == axes[::-1]
-                    for x in _on_top(arrays)
-                    if is_a(x, "name", "line")
-                    and len(x.free) == 2
-                    and "symmetric" not in x.table.facts
-                }
-                n, above, below = super().arranged(expr, axes)
-                if turned == {True} or (
-                    not turned and self.joined(n, above, below).text.count(".T") > 1
-                ):
-                    m, *sides = super().arranged(arrays, axes[::-1])
-                    groups.append((arrays, transposed(self.joined(1, *sides))._replace(scale=m)))
+        both = [x for x in _on_top(arrays) if is_a(x, "name", "line") and len(x.free) == 2]
+        turned = {x.at == axes[::-1] for x in both if "symmetric" not in x.table.facts}
+        several = arrays.atom is None or arrays.atom.head != "entry"
+        if several and own and own != axes[len(axes) - len(own) :]:  # widen it as a whole
+            groups.insert(0, (arrays, placed(self.bare(arrays, own), axes)))
+        elif several and len(own) == 2 == len(axes) and False not in turned:
+            plain = super().arranged(expr, axes)
+            if turned or self.joined(*plain).text.count(".T") > 1:  # turn it as a whole
+                n, *sides = super().arranged(arrays, axes[::-1])
+                groups.append((arrays, transposed(self.joined(1, *sides))._replace(scale=n)))
         for inside, form in groups:
             stand_in = Table("line", form.axes).entry
             self._entries[stand_in.first, axes, 1] = form
             yield super().arranged(expr / inside * stand_in, axes)
-        if (
-            not groups
-            or len(own) != 2
-            or {x.at for x in _on_top(arrays) if is_a(x, "name", "line") and len(x.free) == 2}
-            != {axes[::-1]}
-        ):
+        if not (groups and len(own) == 2 and turned == {True}):
             yield super().arranged(expr, axes)
 
     def _matrices(self, expr: Expr, axes: Axes) -> Iterator[tuple[Expr, Form]]:
         """Groups of factors that have a word of their own, such as two vectors' outer product."""
         i, j = axes[-2:]
         u, v = expr.where(lambda x: x.free == {i}), expr.where(lambda x: x.free == {j})
-        eye, matrix = (
-            expr.where(lambda x: is_a(x, "delta") and x.free == {i, j}),
-            expr.where(lambda x: j in x.free),
-        )
+        eye = expr.where(lambda x: is_a(x, "delta") and x.free == {i, j})
+        matrix = expr.where(lambda x: j in x.free)
         if eye.powers and (u.powers or v.powers):
             yield eye * u * v, self._diagonal(u * rename(v, {j: i}), i, j)
         elif u.powers and v.powers:
@@ -210,38 +197,34 @@ class Layout(Writer):
             yield u, self.bare(u, axes)
 
     def _diagonal(self, vector: Expr, i: Index, j: Index) -> Form:
-        return linear(
-            *DIAG, 1 - 2 * self.diagonals * (i == j), (i, j), self.exact(vector, (i,), True)
-        )
+        welcome = self.diagonals and i == j  # books would rather multiply by it than broadcast
+        return linear(*DIAG, -1 if welcome else 1, (i, j), self.exact(vector, (i,), True))
 
     def _sums(self, x: Atom, axes: Axes, sign: Number) -> list[Form]:
-        """The ways to write a Σ."""
+        """The ways to write a Σ: as a product of matrices, or else an einsum; and as np.sum."""
         body, bound = opened(x, axes)
         body, out = guarded(body * sign), tuple([i for i in axes if i in x.free])
         layouts = [out]
         if len(out) < 2 and any(UNIT in t.axes for t in x.tables):  # there are columns about
             layouts += [(*out, UNIT), (UNIT, *out)] if out else [(UNIT, UNIT)]
         found = [
-            form
+            f
             for shape in layouts
             for b in sorted(bound)
-            for form in self._products(body, bound, b, shape)
+            for f in self._products(body, bound, b, shape)
         ]
-        sets = dict.fromkeys(y.free for y in body.powers)
-        if not found and len(sets) > 1:
-            groups = [body.where(lambda y, free=free: y.free == free) for free in sets]  # type: ignore[misc]
-            forms = [self.numeric(self.exact(group, natural(group))) for group in groups]
-            spec = _letters(*map(natural, groups), out)
-            places = ", ".join(f"{{{k}}}" for k in range(len(forms)))
-            found = [
-                applied(f"np.einsum({spec}, {places})", None, len(spec) - 4, out, *forms)._replace(
-                    scale=body.number
-                )
-            ]
-        return [
-            *(placed(form, axes) for form in found),
-            *self._reductions("sum", body, bound, axes),
-        ]
+        forms = [placed(form, axes) for form in found or self._einsum(body, out)]
+        return [*forms, *self._reductions("sum", body, bound, axes)]
+
+    def _einsum(self, body: Expr, out: Axes) -> list[Form]:
+        groups: dict[Bound, Expr] = {}
+        for x, e in body.powers.items():
+            groups[x.free] = of(x, e) * groups.get(x.free, 1)
+        forms = [self.numeric(self.exact(group, natural(group))) for group in groups.values()]
+        spec = _letters(*map(natural, groups.values()), out)
+        text = f"np.einsum({spec}, {', '.join(f'{{{k}}}' for k in range(len(forms)))})"
+        form = applied(text, None, len(spec) - 4, out, *forms)
+        return [form._replace(scale=body.number)] * (len(groups) > 1)
 
     def _products(self, body: Expr, bound: Bound, b: Index, layout: Axes) -> Iterator[Form]:
         """The sum as a matrix product whose inner index is b."""

@@ -180,7 +180,7 @@ class Script:
 def _edges(wholes: Iterable[Whole]) -> list[str]:
     tables = {t for x in wholes for t in x.entry.tables}
     padded = any(t.head == "scatter" and t.name.startswith(("np.pad", "np.bin")) for t in tables)
-    spread = any(t.head == "overlap_add" and not t.setting[-1] for t in tables)
+    spread = any(t.head == "overlap_add" and not t.setting.tiled for t in tables)
     return ["a term with an index that is out of range, or not whole, is 0"] * (padded or spread)
 
 

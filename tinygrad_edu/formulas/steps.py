@@ -133,7 +133,7 @@ class Steps:
         later = history(grads[parent], stop=set(behind))
         spelt = spelt_out(x for x in behind + later if x not in ends)
         sizes = measured([x for x in behind + later if x not in ends], grads.items(), spelt)
-        working = Working(Quantities(behind + later, sizes), named | {parent}, {}, spelt)
+        working = Working(Quantities(behind + later, sizes), named | {parent}, [], spelt)
         with working.open():
             working.forward(behind, node, ends)
             working.backward(later, [grads])

@@ -43,6 +43,15 @@ class Cut(NamedTuple):
     array: Whole  # what is indexed; or for a scatter, what is put in place
 
 
+class Sliding(NamedTuple):
+    """How windows lie on an array."""
+
+    axes: Sequence[int]
+    steps: Sequence[int]
+    array: Whole  # what is cut into windows; or the windows, where they are added up
+    tiled: bool  # side by side, so that each entry is in one
+
+
 @remembered
 def table(
     head: str,
@@ -227,18 +236,14 @@ class Wholes:
 
     def windows(self) -> tuple[str, Any]:
         x, (axes, steps) = self.linear(self.node.inputs[0]), self.node.inputs[2:]
-        return self._windows(self.hold(x), self.axes[len(x.axes) :], axes, steps), (
-            axes,
-            steps,
-            x,
-            False,
-        )
+        text = self._windows(self.hold(x), self.axes[len(x.axes) :], axes, steps)
+        return text, Sliding(axes, steps, x, tiled=False)
 
     def overlap_add(self) -> tuple[str, Any]:
         node, g = self.node, self.linear(self.node.inputs[0])
         axes, steps = node.inputs[2:]
-        tiled = node.args[0].shape[node.ndim :] == steps  # as in pooling, they lie side by side
-        inner, setting = g.axes[node.ndim :], (axes, steps, g, tiled)
+        tiled = node.args[0].shape[node.ndim :] == steps  # as in pooling
+        inner, setting = g.axes[node.ndim :], Sliding(axes, steps, g, tiled)
         if tiled:
             order = [
                 k

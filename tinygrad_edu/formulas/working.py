@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
 
 from ..engine import Node, setting, users
 from ..ops import elementwise, linalg, reductions
 from .forms import real
+from .glossary import Facts
 from .layout import Layout, home
 from .quantities import Quantities
 from .reading import Reader
@@ -26,7 +26,7 @@ class Working:
         self,
         quantities: Quantities,
         named: Container[Node],
-        facts: Mapping[Node, Iterable[Any]],
+        facts: Facts,
         spelt_out: Mapping[Node, list[Node]],
     ) -> None:
         self.quantities, self.memory = quantities, {"length": quantities.length}

@@ -344,7 +344,7 @@ def test_a_handout_goes_forward_and_then_back():
 def test_a_single_output_does_not_pull_its_weights_out_of_the_product():
     network = "v = V(T[:4, :1]); T = T[:, :1]; H = np.tanh(X @ W1); Y = H @ v"
     formula = derive(network + "; E = ((Y - T)**2).sum()/2", "E", "W1")
-    assert (formula.text, formula.lines["delta1"]) == ("X.T @ delta1", "(1 - H**2)*(delta_Y @ v.T)")
+    assert (formula.text, formula.lines["delta1"]) == ("X.T @ delta1", "(1 - H**2)*((Y - T) @ v.T)")
 
 
 def test_a_triangular_mask_holds_at_any_size():

@@ -97,8 +97,9 @@ class Working:
                 made = Table("line", axes, facts={"error"}).define(expr)
                 self.errors[made], reader.exprs[node] = named[0], made.entry
             elif lines == "errors" and (sums := [*filter(_is_weighted_sum, owners[node])]):
+                factors = [x for x in expr.powers if x.free or not expr.free]
                 worth = (
-                    len([x for x in expr.powers if x.free or not expr.free]) > 1 or expr.terms[1:]
+                    len(factors) > 1 or len(expr.terms) > 2 or (expr.terms[1:] and expr.size > 9)
                 )
                 if worth and expr.free == set(real(reader.axes(node))):
                     owner = next((x for x in sums if x.label), sums[0])

@@ -57,7 +57,7 @@ def test_a_zero_gradient_is_explained():
     x, other = V(2.0, label="x"), V(1.0)
     assert "no path" in str(tg.explain(other * 2, x))
     assert "greater, a comparison" in str(tg.explain(other * (x > 0), x))
-    assert "cut by" in str(tg.explain(other * (x * x).detach(), x))
+    assert "detach blocks" in str(tg.explain(other * (x * x).detach(), x))
     assert "detach blocks" in str(tg.explain(other * x.detach() + (x > 9), x))
     assert "astype blocks" in str(tg.explain(x.astype(int).sum(), x))
     with tg.no_grad():

@@ -1,6 +1,9 @@
 """What `derive` prints for the formulas of a course, letter for letter."""
 
+import pickle
+
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.mathtext import MathTextParser
 from numpy import exp, log
@@ -83,6 +86,7 @@ def test_as_a_textbook_prints_it(program, printed):
         ("exp(z)/(1 + exp(z))", "y*(1 - y)"),
         ("(1 + np.tanh(z/2))/2", "y*(1 - y)"),
         ("1/(1 + 2**-z)", "np.log(2)*y*(1 - y)"),
+        ("5/(1 + exp(-z))", "y*(5 - y)/5"),
         ("np.maximum(z, 0)", "z > 0"),
         ("(exp(z) - exp(-z))/(exp(z) + exp(-z))", "1 - y**2"),
         ("(exp(2*z) - 1)/(exp(2*z) + 1)", "1 - y**2"),
@@ -236,7 +240,7 @@ def test_jacobians_where_a_sum_hides():
 def test_an_array_is_not_taken_for_one_that_it_resembles():
     assert "zeros" not in derive("zeros = np.zeros(3); E = (w*np.ones(3)).sum()", "E", "w").text
     formula = derive("bits = np.array([1, 1, 0]); E = (w[1 - bits]**2).sum()", "E", "w")
-    assert formula.assumes == ["the unlabelled array is 1 - bits"]
+    assert formula.assumes == ["[0, 0, 1] is fixed, whatever it was computed from"]
 
 
 def test_latex_tells_rows_from_columns_and_entries_from_matrices():
@@ -351,3 +355,20 @@ def test_a_triangular_mask_holds_at_any_size():
     causal = tg.exercise(S="n,n")(lambda S: S * np.tril(np.ones(S.shape)))
     formula = tg.derive(causal, "S", upstream="G")
     assert (formula.text, formula.indexed, formula.assumes) == ("G*np.tri(n)", "G_ij [j ≤ i]", [])
+
+
+def test_whole_numbers_from_a_data_frame_read_like_any_others():
+    X, w = pd.DataFrame({"a": [1, 2, 3], "b": [0, 1, 5]}), V([1.0, 2.0])
+    y = X.to_numpy() @ w
+    E = (y**2).sum() / 2
+    tg.label(locals())
+    formula = pickle.loads(pickle.dumps(tg.derive(E, w)))
+    assert (formula.text, formula.indexed) == ("X.T @ y", "Σ_n X_ni y_n")
+
+
+def test_a_handout_gives_each_unlabelled_leaf_one_name():
+    a, b = V(2.0), V(3.0)
+    latex = tg.explain(a**2 * b, b).latex
+    assert r"f &= v_{1}^{2} \, v_{2}" in latex
+    assert r"\frac{\partial f}{\partial v_{2}} &= v_{1}^{2}" in latex
+    assert r"\partial v_{1}" not in latex

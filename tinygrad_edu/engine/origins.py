@@ -47,6 +47,10 @@ class Recipe:
             else:
                 made[node] = _Ingredient(lambda node=node: node, None, [])  # type: ignore[misc]
         self.op, self.inputs = op, noted(inputs)
+        self._serials = {node.serial for node in made}
+
+    def has_read(self, node: Node) -> bool:
+        return node.serial in self._serials
 
     def follow(self, copies: MutableMapping[Node, Any], adopt: Callable[[Node], Any]) -> Any:
         """Compute the result again as a graph, or raise LookupError if a part has been freed.

@@ -27,13 +27,14 @@ from ..engine import (
     setting,
 )
 from ..naming import find, newest, outdated
-from ..ops import Array, elementwise, reductions
+from ..ops import Array, elementwise, reductions, shapes
 from .exercise import Run, examples
 from .facts import Declared, parse
 from .recognising import from_one, from_two
 from .sizes import pattern
 
 Assume = Mapping[Any, str] | None
+BY_POSITION = shapes.index, reductions.cross_entropy
 
 
 class Study:
@@ -140,8 +141,9 @@ class Study:
         data = node.numbers
         if node.label or not hasattr(_source(node), "shape") or not data.ndim or not data.size:
             return None  # a list was typed out
-        if pattern(node) == "arange":  # row numbers, however like the labels they are today
-            return None
+        picks = (y for x in nodes if x.op in BY_POSITION for y in x.inputs[1:])
+        if pattern(node) == "arange" or any(y is node for y in picks):
+            return None  # positions, however like some labelled array they are today
         inside = [x for x in nodes if x.label and not x.call and (self.run or not x.differentiable)]
         inside += [x for x in self.run.inputs.values() if x not in set(inside)] if self.run else []
         candidates: list[list[Any]] = [[(x.label, x) for x in inside]]
@@ -157,7 +159,7 @@ class Study:
             if len({reading.text for reading in found}) == 1:
                 text, make, sources = found[0]  # of arrays with one name, the newest
                 result: Value = make(*(self._joined(as_value(t)) for t in sources))
-                result = result if result.dtype == data.dtype else result.astype(data.dtype)
+                result = result.astype(data.dtype) if data.dtype == np.float32 else result
                 self.readings[result] = text
                 return result
         return None

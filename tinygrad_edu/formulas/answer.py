@@ -10,6 +10,7 @@ import numpy as np
 
 from ..engine import Node, Value
 from ..exercises import Assume, Exercise
+from ..naming import Symbols
 from ..notation import ascii_only, is_typeset, summary
 from ..ops import Op
 from .constants import FIXED
@@ -76,21 +77,22 @@ def derive(
     return Formulas(formulas) if isinstance(wrt, list | tuple) else formulas[0]
 
 
-def answer(question: Derivation) -> list[Formula]:
-    found = [*_formulas(question, question.best)]
+def answer(question: Derivation, symbols: Symbols | None = None) -> list[Formula]:
+    """`symbols` has any names that are in use already."""
+    found = [*_formulas(question, question.best, symbols)]
     # Algebra that is true on paper can overflow or cancel. Then the long form is the right one.
     if not _agree(found, question):
-        long = [*_formulas(question, question.attempt([], plainly=True))]
+        long = [*_formulas(question, question.attempt([], plainly=True), symbols)]
         return long if _agree(long, question) else found
     return found
 
 
-def _formulas(question: Derivation, attempt: Attempt) -> Iterator[Formula]:
+def _formulas(question: Derivation, attempt: Attempt, symbols: Symbols | None) -> Iterator[Formula]:
     facts, working, results, _ = attempt
     study, backward, n = question.study, question.backward, question.order
     theirs: dict[Node, Node] = {copy: node for node, copy in reversed(study.copies.items())}
     with working.open():
-        script = Script(working, symbols := question.symbols(), results)
+        script = Script(working, symbols := symbols or question.symbols(), results)
         top, top_math = question.top(symbols)
         for x, node, whole, shape in zip(question.by, backward.results, results, backward.shapes):
             text = script.numpy(whole, exact=not backward.entrywise and bool(whole.entry.number))
@@ -136,7 +138,7 @@ def _formulas(question: Derivation, attempt: Attempt) -> Iterator[Formula]:
                 dtype=x.dtype,
                 _indexed=partial(script.indexed, whole),
                 _latex=partial(script.latex, slope, whole),
-                _typeset={symbols.name(y) for y in shown if is_typeset(y.label)},
+                _typeset={symbols.name(y) for y in shown if _is_a_symbol(y.label)},
                 assumes=list(dict.fromkeys(words.replace(TODAY, "") for words in conditions)),
                 notes=study.notes,
             )
@@ -194,6 +196,11 @@ def _agree(formulas: list[Formula], question: Derivation) -> bool:
             if not np.allclose(found[known], wanted[known], slack, slack * scale):
                 return False
     return True
+
+
+def _is_a_symbol(label: str) -> bool:
+    """Whether a label is set in LaTeX just as it was typed, as θ is, and so needs no legend."""
+    return is_typeset(label) or (label.isidentifier() and bool(re.fullmatch("[!-~Α-ω]+", label)))
 
 
 def _numbers(node: Node, name: str, text: str) -> Any:

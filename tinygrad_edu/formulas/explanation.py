@@ -15,7 +15,6 @@ from ..engine import (
     between,
     by_age,
     require_values,
-    seed_for,
     written_inputs,
     youngest_first,
 )
@@ -82,10 +81,13 @@ def explain(
     root = output.example(rng=0) if isinstance(output, Exercise) else output
     forward = bounded_history(root)
     by = [find(forward, key) for key in keys]
-    require_values(*by)
+    require_values(root, *by)
     advice = {x: made_afterwards(root, x) for x in by}
-    if not upstream and not any(advice.values()):
-        seed_for(root, None)  # refuses an array, and says what to do
+    if root.size != 1 and not upstream and not any(advice.values()):
+        raise ValueError(
+            f"the output has shape {root.shape}, and a gradient needs one number: take its .sum(), "
+            'or name its incoming gradient, as in upstream="dout"'
+        )
     path = between(youngest_first(root), by)
     notes = []
     for x in (x for x in by if x not in path):

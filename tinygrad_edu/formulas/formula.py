@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from textwrap import wrap
 from typing import Any
 
@@ -67,6 +68,10 @@ class Formula:
     assumes: list[str]
     notes: list[str]  # where the graph is out of date
 
+    def __getstate__(self) -> dict[str, Any]:
+        rows = {"_indexed": self._indexed(), "_latex": self._latex()}  # and not all the working
+        return vars(self) | {name: partial(list, x) for name, x in rows.items()}
+
     def evaluate(self) -> Array:
         """Run the printed text on the numbers that the graph held."""
         scope = {"np": np, "math": math, "__builtins__": {"len": len}, **self.values}
@@ -123,6 +128,7 @@ class Formulas(Sequence[Formula]):
         return len(self._formulas)
 
     def __getitem__(self, key: Any) -> Any:
+        key = key.label if isinstance(key, Node) else key
         return {f.wrt: f for f in self}[key] if isinstance(key, str) else self._formulas[key]
 
     def __repr__(self) -> str:

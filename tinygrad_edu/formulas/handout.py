@@ -34,7 +34,7 @@ def handout(question: Derivation) -> str:
 
         rows = [script.equation(typeset(x, symbols), whole) for x, whole in forward.items()]
         remarks = script.where(every, working.errors)
-        formulas = dict(zip(question.by, answer(question)))
+        formulas = dict(zip(question.by, answer(question, symbols)))
         for x in dict.fromkeys([*steps, *formulas]):
             if x in steps and (x is not root or question.upstream):
                 rows.append(script.equation(slope(x), *steps[x]))

@@ -33,7 +33,11 @@ def why_zero(study: Study, wrt: Node) -> str:
             return f"{top} depends on {bottom}, but {what} blocks every path."
         reached.add(node)
     hint = f"If {bottom} was made again after {top}, compute {top} again too."
-    if any(hasattr(node, "origin") for node in study.copies):
+    recipes = [x for node in study.copies if (x := getattr(node, "origin", None))]
+    for recipe in recipes:
+        if recipe.op is elementwise.detach and recipe.has_read(wrt):
+            return f"{top} depends on {bottom}, but detach blocks every path."
+    if recipes:
         hint = "A path may have been cut by detach."
     elif any(type(node) is Unrecorded for node in study.copies):
         hint = "Part of the graph was computed under no_grad, which records no paths."

@@ -12,7 +12,7 @@ from .layout import Layout, home
 from .quantities import Quantities
 from .reading import Reader
 from .search import Rule, Search, rewritten, unfolding
-from .terms import Axes, Expr, Table, Whole, atoms_in, is_a, memory, of, rename, slots
+from .terms import Axes, Expr, Table, Whole, atoms_in, is_a, memory, of, remembered, rename, slots
 
 FUEL = 30_000  # for the search, shared among the gradients on the way
 LONG_GRAPH = 150  # nodes
@@ -45,8 +45,11 @@ class Working:
         ink = self.layout.form(
             expr, self.axes if expr.free == {*real(self.axes)} else home(expr)
         ).ink
+        exps = _exps(expr)
         for table in expr.tables:
             ink += 0.25 * (table.head in ("name", "line"))
+            if table.head == "name" and table.definition and exps & _exps(table.definition):
+                ink += 1.5  # the name is there to stand for that
             if table.shown:  # it has yet to be defined
                 ink += self.layout.form(table.shown, table.axes).ink - 1.5
             elif "output" in table.facts and not _is_one_function(table.definition):
@@ -160,6 +163,11 @@ class Working:
                 if self.ink([rewritten(expr, rule) for expr in exprs]) < before - 3:
                     return rule
         return None
+
+
+@remembered
+def _exps(expr: Expr) -> set[int]:
+    return {x.outline for x in atoms_in(expr) if x.head == "exp"}
 
 
 def _is_split(before: Expr, after: Expr) -> bool:

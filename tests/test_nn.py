@@ -474,3 +474,15 @@ def test_a_result_of_no_grad_is_a_parameter_only_where_one_belongs():
         net.ws[0] = net.ws[0] - 0.5
         net.output = net(3.0)
     assert [name for name, _ in net.named_parameters()] == ["ws.0", "b"]
+
+
+def test_statistics_of_a_data_frame_are_saved_and_restored():
+    class Centred(nn.Module):
+        def __init__(self, frame):
+            self.mean, self.frame, self.names = frame.mean(), frame, frame.columns
+
+    saved = Centred(pd.DataFrame({"a": [1, 3], "b": [2.0, 6.0]})).state_dict()
+    assert [*saved] == ["mean", "frame"]
+    model = Centred(pd.DataFrame({"a": [0, 0], "b": [0, 0]}))
+    model.load_state_dict(saved)
+    assert (model.frame - model.mean).to_dict("list") == {"a": [-1, 1], "b": [-2, 2]}

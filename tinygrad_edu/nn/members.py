@@ -5,12 +5,12 @@ import traceback
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
-import numpy as np
-
-from ..engine import Value
-
 T = TypeVar("T")
-NUMBERS = Value, np.ndarray, np.generic
+
+
+def has_numbers(x: object) -> bool:
+    """Whether x is a Value, an array, a NumPy scalar, or the like, such as a column of a frame."""
+    return hasattr(type(x), "__array__")
 
 
 class Holder:
@@ -33,10 +33,10 @@ def walk(x: object, path: str = "", above: tuple[int, ...] = ()) -> Iterator[tup
     """The modules, Values and arrays at or inside x, each with its dotted path."""
     if id(x) in above:  # a child may point back to its parent
         return
-    if isinstance(x, (Holder, *NUMBERS)):
+    if isinstance(x, Holder) or has_numbers(x):
         yield path, x
     for key, part in parts_of(x).items():
-        if isinstance(part, (Holder, dict, list, tuple, *NUMBERS)):
+        if isinstance(part, (Holder, dict, list, tuple)) or has_numbers(part):
             yield from walk(part, f"{path}.{key}" if path else key, (*above, id(x)))
 
 

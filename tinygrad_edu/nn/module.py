@@ -24,7 +24,7 @@ from ..engine import (
 )
 from ..naming import Standard
 from ..ops import Array
-from .members import NUMBERS, Holder, locate, once, parts_of, put, stage, walk
+from .members import Holder, has_numbers, locate, once, parts_of, put, stage, walk
 
 SYMBOLS = {"weight": "W", "bias": "b"}  # what textbooks call these attributes
 
@@ -92,7 +92,7 @@ class Module(Holder):
                 results[x] = path
             elif _is_leaf(x) and (type(x) is not Unrecorded or attribute in owner._learnt):
                 leaves[path] = x
-            elif attribute not in owner._cached and not x.dtype.hasobject:
+            elif attribute not in owner._cached and not np.asarray(raw(x)).dtype.hasobject:
                 others[path] = x
         # An activation kept for a look is computed from parameters. A scaled weight is not.
         order = dict.fromkeys(sorted(reachable(results), key=by_age, reverse=True))
@@ -175,13 +175,12 @@ class Module(Holder):
             p.data = array
         for key, array in others.items():
             steps, there, left = locate(self, key)
-            x = as_value(array).detach() if isinstance(there, Value) else array[()]
-            put(self, steps + left, x)
+            put(self, steps + left, _in_the_form_of(there, array))
 
     def _has_room(self, key: str) -> bool:
         """Whether an array that is no parameter of this model has a place in it."""
         _, there, left = locate(self, str(key))
-        if not left and isinstance(there, NUMBERS):
+        if not left and has_numbers(there):
             return True
         if str(key).rpartition(".")[2] in SYMBOLS:  # of a layer that this model was built without
             return False
@@ -226,6 +225,15 @@ class Module(Holder):
         members = self._members().items()
         inside = "".join(f"\n({name}): {x!r}" for name, x in members if isinstance(x, Module))
         return type(self).__name__ + (f"({indent(inside, '  ')}\n)" if inside else "()")
+
+
+def _in_the_form_of(old: Any, array: Array) -> object:
+    """Loaded numbers, as the kind of thing that they replace."""
+    if isinstance(old, Value):
+        return as_value(array).detach()
+    if hasattr(old, "iloc") and old.shape == array.shape:  # pandas lines numbers up by their names
+        return type(old)(array, *old.axes)
+    return array[()]
 
 
 def _is_leaf(x: object) -> bool:

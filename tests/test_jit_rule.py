@@ -9,6 +9,7 @@ import time
 from collections import OrderedDict, UserDict, deque, namedtuple
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from operator import attrgetter
 from pathlib import Path
 from time import perf_counter as clock
 from types import ModuleType, SimpleNamespace
@@ -463,3 +464,27 @@ def test_a_dict_that_eval_has_used_does_not_lead_to_all_of_python():
     assert f(3.0) == 6
     constants["k"] = 5.0
     assert f(3.0) == 15
+
+
+def test_attributes_and_defaults_that_the_code_does_not_name_are_watched():
+    class Config:
+        pass
+
+    config, rate = Config(), attrgetter("rate")
+    config.rate = 1
+
+    def scaled(x, k=1):
+        return k * x * rate(config)
+
+    f, g = jit(scaled), jit(lambda x: x * config.__dict__["rate"])
+    assert f(1.0) == g(1.0) == 1
+    config.rate = 2
+    assert f(1.0) == g(1.0) == 2
+    scaled.__defaults__ = (3,)
+    assert f(1.0) == 6
+
+
+@pytest.mark.parametrize("f", [lambda frame: frame["x"], lambda frame: frame.x])
+def test_a_column_picked_inside_says_to_pick_it_outside(f):
+    with pytest.raises((IndexError, AttributeError), match="pick the columns outside"):
+        jit(f)(pd.DataFrame({"x": X}))

@@ -25,7 +25,8 @@ from functools import cached_property, lru_cache, partial
 from importlib import import_module
 from inspect import ismemberdescriptor, isroutine
 from numbers import Number
-from types import FunctionType, ModuleType, SimpleNamespace
+from operator import attrgetter, methodcaller
+from types import FunctionType, GetSetDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,7 @@ MOST_ITEMS = 1_000_000  # in all the containers together, since each is looked a
 
 CONSTANTS = (Number, str, bytes, range, slice, np.bool_, np.dtype, np.ufunc, type(None))
 GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
+SWAPPED = ("__code__", "__defaults__", "__kwdefaults__")  # as a notebook's autoreload does
 WRAPPED = ("__wrapped__", "__func__", "__self__", "func", "args", "keywords", "fget")
 
 
@@ -138,6 +140,10 @@ class Surroundings:
             self.watches.append(watches.array(name, x))
         elif isinstance(x, GENERATORS):
             self.generators.append(self._pickled(name, x)[0])
+        elif isinstance(x, attrgetter | methodcaller):
+            self.by_text = True
+        elif isinstance(x, GetSetDescriptorType):
+            return  # the `__dict__` of a class, which only leads to its instances' attributes
         elif isinstance(x, Iterator):  # as a file is
             raise refusal(f"can reach {name}, an iterator or a file")
         elif isinstance(x, ModuleType):
@@ -171,7 +177,7 @@ class Surroundings:
         names = names_in(f.__code__)
         self.watches += [watches.slot(key, cell, "cell_contents") for key, cell in cells]
         self.watches += [watches.variable(key, f.__globals__, key, None) for key in names.variables]
-        self.watches.append(watches.slot(name, f, "__code__"))  # a notebook's autoreload swaps it
+        self.watches += [watches.slot(name, f, key) for key in SWAPPED if getattr(f, key)]
         self.spaces.append(Namespace(name, f, vars(f), watched=True))
         inside += [(f"a default of {name}", x) for x in (f.__defaults__, f.__kwdefaults__)]
         visible = vars(builtins) | f.__globals__

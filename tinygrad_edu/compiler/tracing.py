@@ -28,6 +28,11 @@ from .surroundings import Surroundings
 from .translation import Translation
 from .writing import Writer
 
+NO_COLUMNS = (
+    "Inside jit a data frame is an array, without its names or methods: pick the columns outside, "
+    'as in f(frame["x"], frame["t"])'
+)
+
 
 def _staying_a_float(name: str) -> Function:
     def operator(*operands: object) -> Value:
@@ -115,7 +120,12 @@ class Compiled:
         name = getattr(f, "__name__", "f").strip("<>")
         self.around = Surroundings([(name, f), *objects])
         with self.around.left_alone(named):
-            result = _run(f, nodes, trace)
+            try:
+                result = _run(f, nodes, trace)
+            except (LookupError, AttributeError) as error:
+                if any(hasattr(x, "iloc") for x in flatten(given)):
+                    error.add_note(NO_COLUMNS)
+                raise
 
         graph = Translation(nodes, result, trace, start)
         self._write(name, graph, [(hint, graph.of(x)) for hint, x in named], graph.of(result))

@@ -256,3 +256,26 @@ def test_what_leaves_the_graph_keeps_none_of_it_alive(leave):
         assert kept is not None
     finally:
         gc.enable()
+
+
+def test_scalars_rebound_under_no_grad_stay_in_the_graph_of_a_list():
+    a, b = V(1.0), V(2.0)
+    for _ in range(3):
+        (np.dot([a, b], [3, 4]) + a).backward()
+        assert (a.grad, b.grad) == (4, 4)
+        with tg.no_grad():
+            a, b = a - 0.25 * a.grad, 0.5 * b - 0.25 * b.grad
+    assert (float(a), float(b)) == (-2, -1.5)
+    assert_array_equal(plt.figure().gca().plot([a, b])[0].get_xydata()[:, 1], [-2, -1.5])
+    plt.close()
+
+
+def test_part_of_a_result_from_no_grad_converts_as_the_whole_does():
+    W = V([[1.0, 2.0]])
+    with tg.no_grad():
+        y = 2 * W
+    assert float(y[0, 1]) == 4
+    assert_array_equal(np.asarray(y.T[:, 0]), [2, 4])
+    for attached in W[0], (y * W)[0], np.concatenate([y, W])[0]:
+        with pytest.raises(TypeError, match="cut it off"):
+            np.asarray(attached)

@@ -55,6 +55,28 @@ def has_left_its_block(node: Node) -> bool:
     return recording.get() or node.serial < paused_at.get()
 
 
+def trace_back(result: Any, inputs: Iterable[Any]) -> Any:
+    """Note whether a scalar from `no_grad` was made from scalars that are being learnt."""
+    result.of_parameters = not result.ndim and any(
+        getattr(x, "of_parameters", False) or (x.is_leaf and x.held_grad is not None)
+        for x in inputs
+        if isinstance(x, Node) and not x.numbers.ndim
+    )
+    return result
+
+
+def may_learn(node: Node) -> bool:
+    """After `a = a - step` under `no_grad`, `np.dot([a, b], x)` must still keep the graph whole."""
+    return getattr(node, "of_parameters", False) and node.is_leaf
+
+
+def is_attached(node: Any) -> bool:
+    """Whether a node has a graph that matters. `y[:, 0]` has none, if y came from `no_grad`."""
+    while node.op and node.op.rearranges and len(node.parents) == 1:
+        node = node.operands[node.parents[0]]
+    return bool(node.has_graph)
+
+
 def move(leaf: Node, numbers: Array) -> None:
     """As `leaf.data = numbers`, with no copy: for an array that nobody else holds."""
     leaf._writable = None

@@ -42,7 +42,7 @@ def record(op: Op, inputs: Sequence[Any]) -> Any:
         return blank(Value if parents else Constant).holding(y, op, (*nodes, *args), parents)
     if keeps_every_call():
         return new(Constant, y, op, (*nodes, *args))
-    return new(Unrecorded if parents else Constant, y)
+    return updates.trace_back(new(Unrecorded, y), nodes) if parents else new(Constant, y)
 
 
 def new(
@@ -133,7 +133,7 @@ class Value(Node, ArrayMethods):
     __add__, __sub__ = _operator(elementwise.add), _operator(elementwise.subtract)
     __mul__ = _operator(elementwise.multiply)
     __iadd__, __isub__, __imul__, __itruediv__ = map(updates.in_place, "+-*/")
-    __reduce__ = storing.reduce
+    __reduce__, is_attached = storing.reduce, property(updates.is_attached)
 
 
 class Constant(Value):
@@ -146,5 +146,6 @@ class Constant(Value):
 class Unrecorded(Value):
     """A result from inside `no_grad`. After that block it is a leaf, with no graph behind it."""
 
-    __slots__ = ()
+    __slots__ = ("of_parameters",)
     has_graph, is_leaf = False, property(updates.has_left_its_block)
+    may_learn = property(updates.may_learn)

@@ -57,7 +57,9 @@ class ArrayMethods(Tensor):
     __slots__ = ()
     numbers: Any
     label: str
-    has_graph = True  # whether taking its numbers out would cut a gradient off
+    has_graph = True
+    is_attached: Any = True  # whether taking its numbers out would cut a gradient off
+    may_learn: Any = False  # whether, though it has no graph, it may be a parameter's next value
     __array_priority__ = 100  # `masked_array - value` is ours to compute, or to refuse
     __hash__ = object.__hash__  # by identity, so Values go in sets though == compares numbers
     __pandas_priority__ = 5000  # `series * value` is ours to compute
@@ -236,7 +238,7 @@ class ArrayMethods(Tensor):
         return bool(self.any())
 
     def _plain(self, what: str, way_out: str) -> Array:
-        if self.has_graph:
+        if self.is_attached:
             raise TypeError(f"{what} would cut it off from its gradient. {way_out}")
         return self.look(what, "keep to NumPy's functions; Value(table)[i] looks up a plain table")
 
@@ -256,10 +258,10 @@ class ArrayMethods(Tensor):
         return self._plain("using a Value as an index", "").__index__()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        if not self.has_graph:
-            return np.array(self._plain("turning a Value into a plain array", ""), dtype)
-        if self.ndim or (dtype is not None and np.dtype(dtype).kind != "O"):
-            self._plain("turning a Value into a plain array", instead_of_an_array(self.ndim))
+        could_be_object = not self.ndim and (dtype is None or np.dtype(dtype).kind == "O")
+        if not (could_be_object and (self.has_graph or self.may_learn)):
+            way_out = instead_of_an_array(self.ndim) if self.is_attached else ""
+            return np.array(self._plain("turning a Value into a plain array", way_out), dtype)
         # NumPy can keep a scalar as an object, and then np.sum([a, b]) simply computes a + b.
         box = np.empty((), object)
         box[()] = self

@@ -279,3 +279,15 @@ def test_part_of_a_result_from_no_grad_converts_as_the_whole_does():
     for attached in W[0], (y * W)[0], np.concatenate([y, W])[0]:
         with pytest.raises(TypeError, match="cut it off"):
             np.asarray(attached)
+
+
+@pytest.mark.parametrize("part", [lambda W: W[0], lambda W: W.T[1], lambda W: W[0][1]])
+def test_a_step_on_part_of_a_leaf_is_not_lost_in_silence(part):
+    W = V(np.ones((2, 2)))
+    W.sum().backward()
+    with tg.no_grad():
+        view, rows = part(W), W[[0, 0]]
+        with pytest.raises(TypeError, match=r"W.data\[i\] -= step"):
+            view -= 0.5
+        rows -= 0.5  # a copy, in NumPy too
+    assert_array_equal(rows.data, W.data / 2)

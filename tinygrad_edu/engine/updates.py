@@ -1,14 +1,14 @@
 """Moving a leaf: by `p -= step`, by an optimiser, or for the length of a check."""
 
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from ..data import as_array, frozen, holds_tensors
-from ..ops import Array, Tensor
+from ..ops import Array, Op, Tensor
 from .node import Node
 from .state import paused_at, recording
 
@@ -21,6 +21,12 @@ def in_place(sign: str) -> Callable[[Any, Any], Any]:
 
     def update(p: Any, step: Any) -> Any:
         if not p.is_leaf:
+            if not p.op and getattr(p, "is_view", False) and not isinstance(step, Tensor):
+                raise TypeError(
+                    f"`part {sign}= step` would not move the leaf that this is part of. To move "
+                    f"it, write `W.data[i] {sign}= step`. For a new Value, write "
+                    f"`part = part {sign} step`"
+                )
             return combine(p, step)
         if recording.get():
             is_a_step = sign in "+-" and isinstance(step, np.ndarray | np.floating)
@@ -55,14 +61,22 @@ def has_left_its_block(node: Node) -> bool:
     return recording.get() or node.serial < paused_at.get()
 
 
-def trace_back(result: Any, inputs: Iterable[Any]) -> Any:
-    """Note whether a scalar from `no_grad` was made from scalars that are being learnt."""
-    result.of_parameters = not result.ndim and any(
-        getattr(x, "of_parameters", False) or (x.is_leaf and x.held_grad is not None)
-        for x in inputs
-        if isinstance(x, Node) and not x.numbers.ndim
+def trace_back(result: Any, op: Op, inputs: Sequence[Any]) -> Any:
+    """Note what a result from `no_grad` has to do with the leaves that are being learnt."""
+    x, y = inputs[0], result.numbers
+    result.is_view = (  # as W[0] and W.T are, in NumPy and PyTorch
+        op.rearranges
+        and (getattr(x, "is_view", False) or _is_learning(x))
+        and (not y.ndim or np.may_share_memory(y, x.numbers))
+    )
+    result.of_parameters = not y.ndim and any(
+        getattr(x, "of_parameters", False) or (_is_learning(x) and not x.ndim) for x in inputs
     )
     return result
+
+
+def _is_learning(x: object) -> bool:
+    return isinstance(x, Node) and x.is_leaf and x.held_grad is not None
 
 
 def may_learn(node: Node) -> bool:

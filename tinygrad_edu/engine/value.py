@@ -42,7 +42,7 @@ def record(op: Op, inputs: Sequence[Any]) -> Any:
         return blank(Value if parents else Constant).holding(y, op, (*nodes, *args), parents)
     if keeps_every_call():
         return new(Constant, y, op, (*nodes, *args))
-    return updates.trace_back(new(Unrecorded, y), nodes) if parents else new(Constant, y)
+    return updates.trace_back(new(Unrecorded, y), op, nodes) if parents else new(Constant, y)
 
 
 def new(
@@ -146,6 +146,6 @@ class Constant(Value):
 class Unrecorded(Value):
     """A result from inside `no_grad`. After that block it is a leaf, with no graph behind it."""
 
-    __slots__ = ("of_parameters",)
+    __slots__ = ("is_view", "of_parameters")
     has_graph, is_leaf = False, property(updates.has_left_its_block)
     may_learn = property(updates.may_learn)

@@ -15,6 +15,7 @@ import numpy as np
 from ..numpy_api import ArrayMethods
 from ..ops import Array, Op
 from . import arrays
+from .choices import Site
 from .node import Node, raw
 from .state import keeps_every_call, leaving, tick, tracing
 from .walks import history
@@ -75,8 +76,8 @@ class Recipe:
         return self.op(*map(make, self.inputs))
 
 
-# The latest tests that a Python `if` may have turned on, each with its outcome.
-decisions: deque[tuple[Recipe, bool]] = deque(maxlen=1000)
+# The latest tests that a Python `if` may have turned on, each with its outcome and its place.
+decisions: deque[tuple[Recipe, bool, Site]] = deque(maxlen=1000)
 
 
 def look(node: Node, what: str, way_out: str) -> Array:
@@ -114,7 +115,7 @@ def answer(node: Node, op: Op, inputs: Sequence[Any], decides: bool = False) -> 
     if decides and np.ndim(found) == 0:
         found = np.array(found)  # unlike np.True_, this can be recognised if it comes back
         arrays.about(found).origin = recipe = Recipe(op, inputs)
-        decisions.append((recipe, bool(found)))
+        decisions.append((recipe, bool(found), Site.here()))
     elif type(found) is np.ndarray:
         arrays.about(found).origin = Recipe(op, inputs)
     elif type(found) is np.intp:

@@ -171,7 +171,11 @@ class Study:
         oldest = self.run.start if self.run else self._originals[0].serial
         moved = max(x.changed for x in self._originals if not x.op)
         found = []
-        for recipe, outcome in [*origins.decisions]:
+        output = self._originals[-1]
+        for recipe, outcome, site in [*origins.decisions]:
+            # A later test did not steer how the output was computed, but it may have picked it.
+            if recipe.serial > output.serial and not site.may_choose(output.label):
+                continue
             if recipe.serial > max(oldest, moved) and recipe not in self._followed:
                 test = self._follow(recipe, np.array(outcome))
                 if test is not None and test.call:

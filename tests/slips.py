@@ -425,9 +425,7 @@ def swish(x):
     return x * s
 
 
-topic(
-    swish, "x", "g*(s + x*s*(1 - s))", {"g*s*(1 - s)": r"s\*\(1 - s\)|product|path"}, upstream="g"
-)
+topic(swish, "x", "g*(s + x*s*(1 - s))", {"g*s*(1 - s)": "sigmoid's slope|path"}, upstream="g")
 leaky = tg.exercise(x="d")(lambda x: np.where(x > 0, x, 0.01 * x))
 topic(leaky, "x", "g*where(x > 0, 1, 0.01)", {
     "g*where(x > 0, 1, 0.01*x)": r"extra factor: x|0.01\*x in place of|0.01\*x should be",

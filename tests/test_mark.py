@@ -111,7 +111,7 @@ def test_text_as_people_type_it(text):
         ("(y - t)(1 - y)", r"write \* between"),
         ("sigmiod(z)", "Did you mean sigmoid"),
         ("X.T @ (y - t", "syntax error"),
-        ("", "blank"),
+        ("dE/dw = X.T @ dy = X.T @ (y - t)", "only the last"),
         ("__import__('os')", "not one of the functions"),
         ("open('answers.txt')", "not one of the functions"),
         ("np.load('answers.npy')", "not one of the functions"),
@@ -243,3 +243,49 @@ def test_a_script_needs_no_main_guard_and_a_students_file_need_not_be_importable
     assert (
         subprocess.check_output([sys.executable, "grade.py"], cwd=tmp_path, text=True) == "pass\n"
     )
+
+
+def test_a_backward_function_may_return_a_dict():
+    def backward(dout, x, W):
+        return {"db": dout.sum(1), "dx": dout @ W.T, "W": x.T @ dout}
+
+    report = check(affine, {("x", "W", "b"): backward}, upstream="dout")
+    assert {x.name: x.verdict for x in report.findings} == {
+        "dx": "pass",
+        "dW": "pass",
+        "db": "fail",
+    }
+    assert report.findings[0].mistake == "it sums over axis 1, where the batch lies along axis 0"
+    with pytest.raises(TypeError, match="no 'dx' or 'x'"):
+        check(affine, {"x": lambda dout: {"db": dout}}, upstream="dout")
+
+
+@pytest.mark.parametrize("blank", ["", "...", "…", ..., "dw = ...", "X.T @ ...", lambda X: ...])
+def test_a_placeholder_is_not_answered_and_the_rest_is_marked(blank):
+    report = check(logistic, {"w": blank, "b": "mean(y - t)."})
+    assert [(x.verdict, x.lines[0][:12]) for x in report.findings] == [
+        ("pass", "right at all"),
+        ("fail", "not answered"),
+    ]
+
+
+@pytest.mark.parametrize("threshold", [19, 19.9, 20.1])
+def test_a_threshold_that_is_nearly_right_fails(threshold):
+    capped = tg.exercise(w="", x="")(lambda w, x: w * x if w * x > 20 else (w * x) ** 2)
+    assert check(capped, {"w": "x if w*x > 20 else 2*w*x^2"})
+    (finding,) = check(capped, {"w": f"x if w*x > {threshold} else 2*w*x^2"}).findings
+    assert finding.verdict == "fail" and "except where" not in finding.mistake
+
+
+@pytest.mark.parametrize(
+    ("f", "claim", "words"),
+    [
+        (lambda A, x: (A @ x).sigmoid(), "A.T @ (g*(A @ x > 0))", "a ReLU's slope"),
+        (lambda A, x: (A @ x).relu(), "A.T @ (g*(1 - tanh(A @ x)^2))", "a tanh's slope"),
+        (lambda A, x: np.linalg.solve(A, x), "A^-1 @ g", "write inv(A)"),
+        (lambda A, x: x.max(), "g", "to every entry"),
+    ],
+)
+def test_more_slips_by_name(f, claim, words):
+    report = check(tg.exercise(A="d,d spd", x="d")(f), {"x": claim}, upstream="g")
+    assert words in report.findings[0].mistake

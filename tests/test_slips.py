@@ -8,7 +8,7 @@ from slips import BANK, batch_norm, classifier, network
 
 import tinygrad_edu as tg
 
-UNNAMED = {"M = margins > 0; (M - Y)/n", "g*s*(1 - s)"}
+UNNAMED = {"M = margins > 0; (M - Y)/n"}
 
 
 @pytest.mark.parametrize("topic", BANK, ids=lambda topic: f"{topic[0].__name__}, {topic[1]}")

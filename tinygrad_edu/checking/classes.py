@@ -14,7 +14,7 @@ from ..engine import Value
 from ..exercises import Assume, Exercise
 from ..notation import Table
 from .answers import Claim, Elsewhere, Refused, Stopped, claims_in, question_of
-from .marking import Claims, in_their_convention, judge, trying
+from .marking import UNANSWERED, Claims, in_their_convention, judge, trying
 from .report import SEVERITY
 from .trials import Key, Source, label_of
 
@@ -85,7 +85,7 @@ def mark(
         for student, sheet in tqdm(
             sheets.items(), unit="student", delay=2, mininterval=1, leave=False
         ):
-            found = dict.fromkeys(asked, ("fail", "not answered")) | marker.outcomes(sheet)
+            found = dict.fromkeys(asked, ("fail", UNANSWERED)) | marker.outcomes(sheet)
             for key, outcome in found.items():
                 rows.append(dict(zip(COLUMNS, (student, label_of(key), *outcome))))
     return Marks(rows)
@@ -115,8 +115,7 @@ class _Marker:
             if isinstance(given, Real):  # as a spreadsheet holds it
                 given = "" if math.isnan(given) else str(given)
             try:
-                if given is None or str(given).strip() in ("", "<NA>"):
-                    raise Refused("not answered")
+                given = "" if given is None or str(given) == "<NA>" else given
                 claims += [*claims_in(self.source, key, given, self.elsewhere.stand_in)]
             except Exception as error:
                 found |= dict.fromkeys(self.keys(key, strays=True), ("fail", str(error)))

@@ -12,7 +12,7 @@ import numpy as np
 from ..engine import Value, complaints, leaving, origins, recording, setting
 from ..exercises import Assume, Exercise
 from ..notation import summary
-from .answers import Claim, claims_in
+from .answers import Claim, Unanswered, claims_in
 from .diagnosis import diagnose
 from .doubts import Doubts, conditions
 from .report import Finding, Report, Verdict, entry_of, listing
@@ -21,6 +21,7 @@ from .trials import FromExercise, FromGraph, Question, Source, Trial, label_of
 
 Claims = Mapping[Any, Any]
 ENOUGH = 15  # a claim passes on no fewer points
+UNANSWERED = "not answered"
 
 
 def check(
@@ -60,7 +61,7 @@ def check(
         bound.sort(key=lambda claim: -place.get(_node(claim), 0))  # as a backward pass goes
         bound, notes = in_their_convention(bound)
         findings = [judge(claim) for claim in bound]
-        wrong = [finding.name for finding in findings if finding.verdict == "fail"]
+        wrong = [x.name for x in findings if x.verdict == "fail" and x.lines != [UNANSWERED]]
         if wrong and len(findings) > 1:
             notes.insert(0, f"Going backward, the first wrong step is {wrong[0]}.")
         return Report("check", findings, notes + conditions(source))
@@ -137,7 +138,10 @@ def in_their_convention(claims: list[Claim]) -> tuple[list[Claim], list[str]]:
 def judge(claim: Claim, brief: bool = False) -> Finding:
     """The verdict on one claim. If `brief`, a mistake that has a name gets no counterexample."""
     doubts = Doubts(claim)
-    claim, trial, agreed = doubts.search()
+    try:
+        claim, trial, agreed = doubts.search()
+    except Unanswered:
+        return Finding(claim.title, "fail", [UNANSWERED])
     if trial is not None:
         excuse = doubts.excuse()
         mistake, *asides = [""] if excuse else diagnose(claim, trial)

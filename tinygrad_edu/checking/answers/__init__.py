@@ -5,7 +5,16 @@ which may use what vocabulary.py lists. apart.py: running a function in another 
 """
 
 from .apart import Elsewhere, Stopped
-from .claims import Claim, Said, claims_in, question_of
+from .claims import Claim, Said, Unanswered, claims_in, question_of
 from .typed import Refused
 
-__all__ = ["Claim", "Elsewhere", "Refused", "Said", "Stopped", "claims_in", "question_of"]
+__all__ = [
+    "Claim",
+    "Elsewhere",
+    "Refused",
+    "Said",
+    "Stopped",
+    "Unanswered",
+    "claims_in",
+    "question_of",
+]

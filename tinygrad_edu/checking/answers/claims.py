@@ -63,10 +63,14 @@ def question_of(source: Source, key: object) -> Key:
     return found
 
 
+def _prefixes(E: str) -> list[str]:
+    """What people put before a label to name its gradient."""
+    return ["delta_", "d_", "d", "grad_", f"d{E}_d", f"d{E}d", f"d{E}/d", "δ_"]
+
+
 def _gradient_named(source: Source, name: str) -> Key | None:
     """The key of z, if the name is dz, d_z, delta_z or the like."""
-    E = source.name
-    for prefix in ("delta_", "d_", "d", "grad_", f"d{E}_d", f"d{E}d", f"d{E}/d", "δ_"):
+    for prefix in _prefixes(source.name):
         label = name.removeprefix(prefix)
         if label not in (name, "") and (key := source.find(label)) and source.is_variable(key):
             return key
@@ -92,6 +96,10 @@ def _why_missing(source: Source, name: str, outer: object = None) -> str:
     return text
 
 
+class Unanswered(Refused):
+    """A blank, or the `...` that stood in the question."""
+
+
 class Answer:
     """Text, a Formula or a function, with each of its names bound.
 
@@ -101,6 +109,7 @@ class Answer:
     """
 
     def __init__(self, source: Source, given: Any, keys: list[Key], wrap: Wrapper) -> None:
+        given = "" if given is ... else given
         self.source, self.given = source, given
         self.values: dict[str, Key] = {}
         self.gradients: dict[str, Key] = {}
@@ -268,12 +277,19 @@ class Claim:
 
     def compute(self, values: Mapping[str, Any]) -> Any:
         result = self.answer.compute(values)
-        if self.part and result is not None:
+        if isinstance(result, Mapping):
+            names = [prefix + self.label for prefix in (*_prefixes(self.source.name), "")]
+            if not (names := [name for name in names if name in result]):
+                raise Refused(f"it returned a dict with no 'd{self.label}' or '{self.label}' in it")
+            result = result[names[0]]
+        elif self.part and result is not None and result is not ...:
             i, count = self.part
             found = len(result) if isinstance(result, tuple | list) else 1
             if found != count:
                 raise Refused(f"it must return {count} gradients, in order, but returned {found}")
             result = result[i] if isinstance(result, tuple | list) else result
+        if result is ...:
+            raise Unanswered
         if result is None:
             raise Refused("a claim returned None: return the gradient")
         return result

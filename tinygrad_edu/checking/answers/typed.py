@@ -28,6 +28,7 @@ FORM = "type it as NumPy, as in X.T @ (y - t)/len(X) or exp(-z)*y*(1 - y)^2"
 SPELLINGS = {"[−–—‐‑]": "-", "[×·⋅∙⊙∘∗]": "*", "[÷∕]": "/", "≥": ">=", "≤": "<=", "≠": "!="}
 SPELLINGS |= {r"ᵀ|\^?⊤": ".T", "²": "**2", "³": "**3", "√": "sqrt", "[\u200b-\u200d\ufeff`]": ""}
 SPELLINGS |= {r"\^\s*T\b": ".T", r"\^": "**", r"\blambda\b": "lambda_", "∂": "d"}
+SPELLINGS |= {r"(?<=[\w)\]])\.\s*$": ""}  # a full stop
 OPERATORS: dict[type, Function] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
     ast.Pow: operator.pow, ast.MatMult: operator.matmul, ast.FloorDiv: operator.floordiv,
@@ -88,8 +89,8 @@ class Typed:
             r"(?<!\S)where\s(?!\s*\()", unicodedata.normalize("NFKC", text), maxsplit=1
         )
         steps = _statements("".join(where)) + _statements(first)
-        if not steps:
-            raise Refused("the answer is blank")
+        if not any(line for _, line in steps):
+            steps = [("", "...")]  # a blank is as a placeholder left in
         if any(re.search(r"\\|[_*]\s*\{|\$", line) for _, line in steps):
             raise Refused(f"this looks like LaTeX: {FORM}")
 
@@ -228,6 +229,8 @@ class Typed:
                 raise Refused("a number in the answer is too large: the limit is about 1e308")
             whole = op is not operator.truediv and all(type(x) is int for x in args)
             return int(result) if whole and abs(result) < 2**53 and result % 1 == 0 else result
+        if any(x is ... for x in args):
+            return ...
         operands = [x if type(x) in (int, float) else array(x) for x in args]
         for i, x in enumerate(operands):
             kind = getattr(x, "dtype", np.dtype(float)).kind
@@ -306,4 +309,6 @@ def _parsed(text: str) -> ast.expr:
         why = getattr(error, "msg", str(error)).partition(". Perhaps")[0]
         joined = re.search(r"(?<![\w.])\d+(?!e-?\d)[^\W\d]|[\w)] +\w|\)\w", text)
         hint = "Write * for each product, and " if joined else "Mend it, and "
+        if re.search(r"\s=\s", text):
+            hint = "Give only the last of the things that are equal, and "
         raise Refused(f"syntax error in {text!r:.60}: {why}. {hint}{FORM}") from None

@@ -41,6 +41,12 @@ BY_HEART: dict[str, Slope] = {
     "{0}*(1 - {0})": lambda z, y, g: y.numbers * (1 - y.numbers),
     "1 - {0}**2": lambda z, y, g: 1 - y.numbers**2,
 }
+# And those of the usual activations, as functions of its input.
+ACTIVATIONS: dict[str, Slope] = {
+    "a ReLU's slope, {} > 0,": lambda z, y, g: z.numbers > 0,
+    "a sigmoid's slope at {}": lambda z, y, g: (1 - np.tanh(z.numbers / 2) ** 2) / 4,
+    "a tanh's slope at {}": lambda z, y, g: 1 - np.tanh(z.numbers) ** 2,
+}
 # The rules that get used for another operation's.
 MISTAKEN_FOR: dict[Op, list[tuple[Op, str]]] = {
     reductions.largest: [
@@ -191,6 +197,9 @@ class Backward:
                 else:
                     others[form.format(b)] = known
             others |= {b: lambda z, y, g: y.numbers, a: lambda z, y, g: z.numbers}  # h for h > 0
+            for form, known in ACTIVATIONS.items() if y.label else ():
+                if not np.allclose(true, [known(*pair, true[0]) for pair in pairs]):
+                    others[form.format(a)] = known
             wrong: dict[str, Slope] = {
                 f"a factor is missing: {factor}": lambda z, y, g: 1,
                 f"it has an extra factor: {factor}": lambda z, y, g: _slope(z, y) ** 2,

@@ -106,15 +106,13 @@ class Editing:
                 words, rest = place(y.inputs[i]), rest if alone and len(rest) < 60 else ""
                 yield Guess(words, partial(sides, y, i), kind="term", rest=rest)
 
-    def of_steps(self) -> Iterator[Guess]:
-        def edited(words: str, edits: Mapping[Node, Edit]) -> Guess:
-            return self.repairs.guess(words, partial(self.run, edits))
+    def _edited(self, words: str, edits: Mapping[Node, Edit]) -> Guess:
+        return self.repairs.guess(words, partial(self.run, edits))
 
+    def of_sums(self) -> Iterator[Guess]:
         # One wrong idea, of where the batch lies say, spoils every step of its kind.
         habits: dict[tuple[str, bool], dict[Node, Edit]] = {}
         for y, op in self.steps.items():
-            for words, edit in self._edits(y, op):
-                yield edited(words, {y: edit})
             for axis, keep in product(_other_axes(y, op), (False, True)):
                 was, edit = _axes(y.args[1]), partial(_along, op, axis, keep)
                 words = f"{place(y)} runs over {was}, where it should run over {_axes(axis)}"
@@ -122,7 +120,7 @@ class Editing:
                     words = f"{place(y)} needs keepdims={keep}"
                 elif self._is_bias() and axis and y.args[1]:
                     words = f"it sums over {was}, where the batch lies along {_axes(axis)}"
-                yield edited(words, {y: edit})
+                yield self._edited(words, {y: edit})
                 habit = f"its sums run over {was}, where they should run over {_axes(axis)}"
                 if axis == y.args[1]:
                     habit = f"its sums need keepdims={keep}"
@@ -130,10 +128,11 @@ class Editing:
             for other in _confused_with(op) if op.along else ():
                 habit = f"it takes {op.name}s where {other.name}s belong"
                 habits.setdefault((habit, False), {})[y] = _instead(other.forward)
-        yield from (edited(words, x) for (words, _), x in habits.items() if len(x) > 1)
-        for y, op in self.steps.items():
-            for words, edit in self._operand_edits(y, op):
-                yield edited(words, {y: edit})
+        yield from (self._edited(words, x) for (words, _), x in habits.items() if len(x) > 1)
+
+    def of_steps(self) -> Iterator[Guess]:
+        for edits, (y, op) in product((self._edits, self._operand_edits), self.steps.items()):
+            yield from (self._edited(words, {y: edit}) for words, edit in edits(y, op))
 
     def _is_bias(self) -> bool:
         """Whether the claim is one sum, for something that is spread over a batch."""
@@ -163,6 +162,10 @@ class Editing:
         if op in (elementwise.subtract, elementwise.divide) and not isinstance(a, Node):
             yield f"{text} should be {written(b)}", _only(1)
         if op is elementwise.power and isinstance(b, int | float):
+            if y.ndim == 2 and b % 1 == 0:
+                meant = f"inv({written(a)})" if b == -1 else f"matrix_power({written(a)}, {b:g})"
+                words = f"{text} works entry by entry: write {meant}"
+                yield words, _instead(lambda a, b: np.linalg.matrix_power(a, int(b)))
             for p in dict.fromkeys([b - 1, b + 1, -b, 2 * b, b / 2]):
                 words = as_if(op, a, p).removesuffix("**1")
                 yield words, _with_input(op, 1, partial(lambda p, _: p, p))

@@ -89,6 +89,7 @@ def _guesses(claim: Claim, trials: list[Trial], said: Callable[[Trial], Said]) -
         # These are the same for every student, so they are kept.
         made = claim.source.kept((claim.key, first), lambda: Backward(claim.key, trials).all())
         yield from (guess._replace(sides=partial(beside_the_claim, guess)) for guess in made)
+    yield from editing.of_sums()  # a transpose would mend a wrong axis too, but is not the slip
     yield from chain(repairs.of_arguments(), editing.of_steps(), repairs.of_factors())
 
 
@@ -196,11 +197,16 @@ def _by_region(claim: Claim) -> list[str]:
     if len(right) < 3 or not wrong:
         return []
     rare = [side for side in seen if sum(side in x for x in right) <= len(right) / 10]
-    for chosen in chain(*(combinations(rare[:12], count) for count in (1, 2))):
+    # A claim that is often right on a side has some other fault, such as the wrong threshold.
+    bad = [x for x in rare if sum(x in y for y in right) <= sum(x in y for y in wrong) / 4]
+    for chosen in chain(*(combinations(bad[:12], count) for count in (1, 2))):
         if all(x.intersection(chosen) for x in wrong):
             regions, calls = zip(*(_region(side, *seen[side]) for side in chosen))
             names = " and ".join(dict.fromkeys(filter(None, calls)))
-            text = f"it is right except where {' or '.join(regions)}"
+            # An inner `if` is reached only by way of the outer ones.
+            outer = [x for x in rare if x[0] < chosen[0][0] and all(x in y for y in wrong)]
+            ifs = [_region(x, *seen[x])[0] for x in outer if seen[x][1].dtype == bool]
+            text = f"it is right except where {' and '.join([*ifs, ' or '.join(regions)])}"
             return [text + f": look at {names}" * bool(names)]
     for side in seen:  # a branch that returns a constant has no graph in which to see its side
         if all(side in x for x in right) and not any(side in x for x in wrong):

@@ -51,9 +51,10 @@ class Repairs:
                 where = f"axis {axes[0]}" if len(axes) == 1 else f"axes {axes}"
                 words = f"a sum over the batch is missing (over {where})"
                 yield repaired(words, partial(np.sum, axis=axes))
-        if want and not have and self.first.is_gradient:
+        could_sum = any(x.ndim for x in self.arrays.values())
+        if want and not have and could_sum and self.first.is_gradient:
             words = "it sums over the entries, where each needs its own slope"
-            yield Guess(words, lambda x: (self.said(x), truth(x).sum()), bool(self.arrays))
+            yield Guess(words, lambda x: (self.said(x), truth(x).sum()), may_be_zero=True)
         if want and have == want:
             yield repaired("its entries are in reverse order", np.flip)
         if (

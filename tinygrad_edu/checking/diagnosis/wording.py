@@ -39,7 +39,7 @@ def written(x: object, spelt: bool = False, depth: int = 7) -> Code:
         return negated(first)
     if op is shapes.index:
         return Code(f"{first:tight}[{subscript(parts[1:])}]")
-    if op is shapes.transpose and x.ndim == 2:
+    if op is shapes.transpose and x.ndim <= 2:
         return Code(f"{first:tight}.T")
     if op is shapes.reshape:
         return Code(f"{first:tight}.reshape(...)")

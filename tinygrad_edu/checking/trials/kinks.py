@@ -15,6 +15,7 @@ from .trial import Key, Point, Trial
 
 Side = tuple[int, str, bool]  # which kink, its operation, and whether the first operand is greater
 MOST_WALKS, MOST_STEPS = 12, 45
+CLOSE = 0.01  # each side of a kink should have a trial this near to it
 
 
 def is_epsilon(x: Node) -> bool:
@@ -50,19 +51,45 @@ def sides(trial: Trial) -> dict[Side, Node]:
 def far_sides(
     trials: list[Trial], run: Callable[[Point], Trial | None], inputs: Mapping[Key, Input]
 ) -> Iterator[Trial]:
-    """Trials on those sides that none of the given ones is on."""
-    seen: dict[Side, Trial] = {}
-    for trial in trials[::-1]:
-        seen |= dict.fromkeys(sides(trial), trial)
-    tried: set[Side] = set()
-    while len(tried) < MOST_WALKS:
-        lonely = [x for x in seen if (*x[:2], not x[2]) not in seen and x not in tried]
-        if not lonely:
+    """Trials just across each kink, where none of the given ones is.
+
+    Only there does a claim with the wrong threshold differ from the truth.
+    """
+    first: dict[Side, Trial] = {}  # the most ordinary, and so the best to set out from
+    closest: dict[Side, tuple[float, Trial]] = {}
+
+    def note(trial: Trial) -> None:
+        for side, kink in sides(trial).items():
+            first.setdefault(side, trial)
+            gap = _gaps(kink, side).min()
+            if side not in closest or gap < closest[side][0]:
+                closest[side] = gap, trial
+
+    def gap_across(side: Side) -> float:
+        return closest.get((*side[:2], not side[2]), [np.inf])[0]
+
+    for trial in trials:
+        note(trial)
+    tried: set[tuple[Side, Trial]] = set()
+    for _ in range(MOST_WALKS):
+        starts = [
+            (side, first[side] if gap_across(side) == np.inf else nearest)
+            for side, (_, nearest) in closest.items()
+            if gap_across(side) > CLOSE
+        ]
+        if not (starts := [start for start in starts if start not in tried]):
             return
-        tried.add(side := lonely[0])
-        for trial in _walk(seen[side], side, run, inputs):
-            seen = dict.fromkeys(sides(trial), trial) | seen
+        side, start = max(starts, key=lambda start: gap_across(start[0]))
+        tried.add((side, start))
+        for trial in _walk(start, side, run, inputs):
+            note(trial)
             yield trial
+
+
+def _gaps(kink: Node, side: Side) -> Array:
+    """How far each entry on this side is from the kink."""
+    margin = _margin(kink) * (1 if side[2] else -1)
+    return np.where(margin > 0, margin, np.inf)
 
 
 def _walk(
@@ -71,7 +98,7 @@ def _walk(
     trial, (i, name, above) = start, side
     moving = [key for key, x in inputs.items() if x.declared.facts <= {"positive", "unit"}]
     moving = [key for key in moving if not inputs[key].is_discrete]
-    entry = abs(_margin(sides(start)[side])).argmin()
+    entry = _gaps(sides(start)[side], side).argmin()
     for _ in range(MOST_STEPS):
         kinks, numbers = _kinks(trial), trial.point.numbers
         if i >= len(kinks) or kinks[i].op.name != name or kinks[i].size <= entry:  # type: ignore[union-attr]

@@ -13,8 +13,8 @@ PAGE = Path(__file__).parent.parent / "docs" / "api.md"
 # Attributes that other folders use, and users need not. The page lists all the rest.
 INNER = {
     "Value": """answer apply args as_input changed current differentiable has_graph held_grad
-        holding inputs is_leaf look numbers op operands parents recorded serial standing
-        to_numpy""",
+        holding inputs is_attached is_leaf look may_learn numbers op operands parents recorded
+        serial standing to_numpy""",
     "Exercise": "draw function inputs run runs sizes",
     "Formula": "dtype latex_rows nodes order shape title upstream wrt",
 }

@@ -158,3 +158,18 @@ def test_a_bad_step_changes_nothing(make, grads, error, message):
 def test_bad_settings_are_named(make, message):
     with pytest.raises((TypeError, ValueError), match=message):
         make(Value([1.0, 2.0]))
+
+
+def test_a_subclass_may_return_an_array_that_it_keeps():
+    class Momentum(optim.Optimizer):
+        velocity = 0
+
+        def change(self, p, g):
+            self.velocity = 0.5 * self.velocity - self.lr * g
+            return self.velocity
+
+    w = Value([10.0])
+    optimiser = Momentum([w], lr=1)
+    for _ in range(3):
+        optimiser.step([[1.0]])
+    assert w.data == 10 - 1 - 1.5 - 1.75

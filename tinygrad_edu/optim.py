@@ -67,7 +67,7 @@ class Optimizer:
         self._lr = _setting("lr", lr)
 
     def change(self, p: Value, g: Array) -> Array:
-        """What to add to p, given its gradient g, as a new array. g must be left as it is."""
+        """What to add to p, given its gradient g. g must be left as it is."""
         raise NotImplementedError
 
     def zero_grad(self) -> None:
@@ -88,7 +88,10 @@ class Optimizer:
         leaving(None, "an optimiser's step", "return the gradients, and call step(grads) outside")
         for p, g in (self._unspent() if grads is None else self._given(grads)).items():
             moved = self.change(p, g)
-            moved += p.current()
+            if type(self) in (SGD, Adam):  # a new array, which we may as well use
+                moved += p.current()
+            else:  # it may be one that the subclass keeps, such as its velocity
+                moved = moved + p.current()
             take_step(p, np.asarray(moved, p.numbers.dtype))
 
     # Both of these are keyed by parameter, so one that is listed twice still moves once.

@@ -488,3 +488,14 @@ def test_attributes_and_defaults_that_the_code_does_not_name_are_watched():
 def test_a_column_picked_inside_says_to_pick_it_outside(f):
     with pytest.raises((IndexError, AttributeError), match="pick the columns outside"):
         jit(f)(pd.DataFrame({"x": X}))
+
+
+def test_numbers_returned_as_text_are_not_kept_for_ever():
+    with pytest.raises(TypeError, match="format them outside"):
+        jit(lambda x: (x, f"loss {x.sum():.2f}"))(X)
+    assert jit(lambda x: (print(f"{x.sum():.2f}"), "layer 2"))(X) == (None, "layer 2")
+
+
+def test_a_numpy_integer_as_a_slice_says_to_pass_an_int():
+    with pytest.raises(TypeError, match=r"int\(i\)"):
+        jit(lambda x, i: x[i : i + 2])(X, np.int64(1))

@@ -1,5 +1,6 @@
 """`vmap` is a loop, and a Jacobian is its rows, however they are computed."""
 
+import math
 import tracemalloc
 
 import numpy as np
@@ -154,3 +155,32 @@ def test_a_large_jacobian_goes_back_in_chunks():
     tracemalloc.stop()
     assert_allclose(found, 4 * A)
     assert peak < 40e6
+
+
+@pytest.mark.parametrize("compiled", [lambda f: f, tg.jit])
+def test_a_users_rule_that_needs_bare_numbers_gives_a_first_derivative(compiled):
+    sine = tg.Op("sine", np.sin, lambda g, y, x: g * math.cos(x))
+    slopes = compiled(tg.vmap(tg.grad(lambda x: 3 * sine(x))))
+    for x in np.array([[1.0, 2.0], [3.0, 4.0]]):
+        assert_allclose(slopes(x), 3 * np.cos(x))
+    with pytest.raises(TypeError, match=r"not math\.sin"):
+        compiled(tg.vmap(tg.hessian(sine)))(x)
+
+
+@pytest.mark.parametrize("compiled", [lambda f: f, tg.jit, tg.vmap])
+def test_an_update_in_place_that_would_be_lost_is_refused(compiled):
+    def clipped(x):
+        grads = [2 * x]
+        for g in grads:
+            g /= np.linalg.norm(g)
+        return grads[0]
+
+    def total(x):
+        h = 2 * x
+        h += x
+        return h
+
+    X = np.arange(1.0, 13.0).reshape(2, 2, 3)
+    with pytest.raises(TypeError, match="h = h \\+ 1"):
+        compiled(tg.vmap(clipped))(X)
+    assert_allclose(compiled(tg.vmap(total))(X), 3 * X)

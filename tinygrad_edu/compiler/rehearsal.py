@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from ..data import as_array, same
-from ..engine import raw
 from ..ops import Function
+from ..transforms import LostUpdate, alike
 from ..trees import flatten, flatten_like, tree_map
 
 Given = tuple[Sequence[Any], dict[str, Any]]  # a call's arguments, and its keyword arguments
@@ -61,6 +61,8 @@ def _as_written(f: Function, given: Given) -> list[object]:
     args, kwargs = tree_map(lambda x: x, lent)
     try:
         answer = f(*args, **kwargs)
+    except LostUpdate:
+        raise
     except Exception as error:
         if isinstance(error, ValueError) and "read-only" in str(error):
             raise TypeError(IN_PLACE) from error
@@ -86,15 +88,5 @@ def _lend(x: Any) -> object:
 def _gives(way: Function, given: Given, expected: object) -> bool:
     with suppress(ArithmeticError, ValueError):
         found = way(given)
-        return all(map(_close, flatten(found), flatten_like(found, expected)))
+        return all(map(alike, flatten(found), flatten_like(found, expected)))
     return False
-
-
-def _close(ours: object, theirs: object) -> bool:
-    """Equal, but for rounding."""
-    a, b = (np.asarray(tree_map(raw, x)) for x in (ours, theirs))
-    if a.shape != b.shape or "f" not in (a.dtype.kind, b.dtype.kind):
-        return np.array_equal(a, b)
-    error = max(np.finfo(x.dtype).eps for x in (a, b) if x.dtype.kind == "f") ** 0.5
-    size = np.abs(a, dtype=float).max(where=np.isfinite(a), initial=0)
-    return np.allclose(a, b, rtol=0, atol=10 * error * (size + error**0.5), equal_nan=True)

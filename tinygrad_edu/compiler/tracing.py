@@ -127,6 +127,12 @@ class Compiled:
                     error.add_note(NO_COLUMNS)
                 raise
 
+        if any(text in y for y in flatten(result) if isinstance(y, str) for text in trace.texts):
+            raise TypeError(
+                "this function returns numbers as text, which compiled code would not write "
+                "again: return the numbers, and format them outside"
+            )
+
         graph = Translation(nodes, result, trace, start)
         self._write(name, graph, [(hint, graph.of(x)) for hint, x in named], graph.of(result))
         with self.around.left_alone():

@@ -86,6 +86,14 @@ def look(node: Node, what: str, way_out: str) -> Array:
     return node.current()
 
 
+def as_text(node: Any, spec: str) -> str:
+    """`format(node, spec)`. A traced function may print this, but must not return it."""
+    text = ArrayMethods.__format__(node, spec)
+    if trace := tracing.get():
+        trace.texts.append(text)
+    return text
+
+
 def pick(node: Any, key: Any) -> Any:
     """`node[key]`. The length of x[mask] tells something of the numbers, so it may leave too."""
     picked = ArrayMethods.__getitem__(node, key)

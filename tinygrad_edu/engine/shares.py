@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy import ndarray
@@ -12,6 +12,7 @@ from ..ops import Array, Op, Operand, Shape, Tensor
 from ..ops.elementwise import recall
 from ..ops.shapes import Piece, add_at, broadcast, concatenate, index, scatter
 from .node import Node
+from .state import tracing
 
 
 def as_nodes(node: Node) -> list[Any]:
@@ -36,8 +37,24 @@ def shares_of(node: Any, g: Any, wanted: Container[Node]) -> dict[int, Any]:
 
 def run_rules(op: Op, positions: Iterable[int], g: Any, y: Any, *args: Any) -> list[Any]:
     """What the rules say for the inputs at `positions`, with broadcasting not yet undone."""
+    if not op.builtin and (trace := tracing.get()) and trace.name in ("jit", "vmap"):
+        return [_however_written(op, i, g, y, *args) for i in positions]
     together = op.variadic and op.rules[0](g, y, *args)
     return [together[i] if together else op.rules[i](g, y, *args) for i in positions]
+
+
+def _however_written(op: Op, i: int, *args: Any) -> Any:
+    """Run a user's rule. One that needs bare numbers becomes an operation, with no derivative."""
+    try:
+        return op.rules[i](*args)
+    except TypeError as error:
+        refusal = error
+
+    def refuse(*_: object) -> NoReturn:
+        raise refusal
+
+    rules = [refuse if isinstance(x, Tensor) else None for x in args]
+    return Op(f"{op.name}_rule", op.rules[i], *rules)(*args)
 
 
 def fit(share: Any, x: Array, op: Op) -> Any:

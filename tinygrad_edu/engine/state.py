@@ -21,6 +21,8 @@ class Trace:
     watched: list[Any] = field(default_factory=list)
     resizable: list[Any] = field(default_factory=list)  # nodes, like x[mask], whose shape may vary
     identities: set[Any] = field(default_factory=set)  # the nodes that Jacobians start from
+    rebound: bool = False  # whether `h += x` has made a new Value, where NumPy changes the array
+    texts: list[str] = field(default_factory=list)  # today's numbers, as f"{E:.3f}" wrote them
 
 
 recording: ContextVar[bool] = ContextVar("recording", default=True)

@@ -10,7 +10,7 @@ import numpy as np
 from ..data import as_array, frozen, holds_tensors
 from ..ops import Array, Op, Tensor
 from .node import Node
-from .state import paused_at, recording
+from .state import paused_at, recording, tracing
 
 OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 
@@ -20,6 +20,8 @@ def in_place(sign: str) -> Callable[[Any, Any], Any]:
     combine = OPERATORS[sign]
 
     def update(p: Any, step: Any) -> Any:
+        if (trace := tracing.get()) and p.ndim:
+            trace.rebound = True
         if not p.is_leaf:
             if not p.op and getattr(p, "is_view", False) and not isinstance(step, Tensor):
                 raise TypeError(

@@ -129,7 +129,7 @@ class Value(Node, ArrayMethods):
         return self
 
     apply, look, answer = staticmethod(record), origins.look, origins.answer
-    __getitem__ = origins.pick
+    __getitem__, __format__ = origins.pick, origins.as_text
     __add__, __sub__ = _operator(elementwise.add), _operator(elementwise.subtract)
     __mul__ = _operator(elementwise.multiply)
     __iadd__, __isub__, __imul__, __itruediv__ = map(updates.in_place, "+-*/")

@@ -255,7 +255,8 @@ class ArrayMethods(Tensor):
     def __index__(self) -> int:
         if self.dtype.kind not in "iu":
             self.__float__()  # math.sin(x) and its like also arrive here
-        return self._plain("using a Value as an index", "").__index__()
+        way_out = "pass int(i) for a slice or a range; Value(table)[i] looks up a plain table"
+        return self.look("using a Value as an index", way_out).__index__()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         could_be_object = not self.ndim and (dtype is None or np.dtype(dtype).kind == "O")

@@ -2,10 +2,19 @@
 
 from .batching import Batched
 from .derivatives import grad, hessian, jacobian, jvp, value_and_grad, vjp
-from .mapping import vmap
+from .mapping import LostUpdate, alike, vmap
 from .rows import jacobian_rows
 
 __all__ = [
-    "Batched", "grad", "hessian", "jacobian", "jacobian_rows", "jvp", "value_and_grad", "vjp",
+    "Batched",
+    "LostUpdate",
+    "alike",
+    "grad",
+    "hessian",
+    "jacobian",
+    "jacobian_rows",
+    "jvp",
+    "value_and_grad",
+    "vjp",
     "vmap",
 ]  # fmt: skip

@@ -24,9 +24,13 @@ from ..engine import (
     tracing,
 )
 from ..ops import Function, Operand, elementwise
-from ..trees import Tree, flatten, spread, unflatten
+from ..trees import Tree, flatten, spread, tree_map, unflatten
 from .batching import Batched, stacked
 from .derivatives import one_warning
+
+
+class LostUpdate(TypeError):
+    """A function relies on `+=` to change an array that it also knows by another name."""
 
 
 def vmap(f: Function, in_axes: Tree = 0, out_axes: Tree = 0) -> Function:
@@ -95,6 +99,10 @@ class _Mapping:
         self.trace = Trace(symbolic=True, name="vmap", varies=self._varies)
         with setting(tracing, self.trace):
             self.result = call(first)
+        if self.trace.rebound and self.outer:
+            self.outer.rebound = True
+        elif self.trace.rebound and self.count:
+            self._compare_with_arrays()
         self.watched = [x for _, nodes in self.trace.watched for x in nodes]
         ends = [x for x in flatten(self.result) if isinstance(x, Node)]
         self.nodes = history(*ends, *self.watched, *self.trace.resizable, stop=self.older)
@@ -102,6 +110,21 @@ class _Mapping:
         outside = [x for x in self.nodes if x.serial < start and not hasattr(x, "source")]
         outside += [x for x in cases.values() if isinstance(x, Node)]
         self.as_nodes = bool(self.outer or (outside and recording.get()))
+
+    def _compare_with_arrays(self) -> None:
+        """`for g in grads: g /= 2` changes arrays and not Values, so try the first case as both."""
+        try:
+            expected = self.call({i: raw(x)[0].copy() for i, x in self.cases.items()})
+        except LostUpdate:  # in a vmap inside this one
+            raise
+        except Exception:  # f was written for Values alone, as one that calls x.relu() is
+            return
+        if not all(map(alike, flatten(self.result), flatten(expected))):
+            raise LostUpdate(
+                "this function gives another answer when vmap hands it Values, on which `h += 1` "
+                "changes no other variable or list: write `h = h + 1` and store the new h, and "
+                "draw any random numbers outside"
+            )
 
     def _varies(self, node: Node) -> bool:
         if self.outer and self.outer.varies(node):
@@ -173,3 +196,13 @@ def _first_case(cases: Operand) -> Value:
     numbers = raw(cases)
     numbers = np.array(numbers[0]) if len(numbers) else np.ones(numbers.shape[1:], numbers.dtype)
     return new(Value if numbers.dtype.kind == "f" else Constant, frozen(numbers))
+
+
+def alike(ours: object, theirs: object) -> bool:
+    """Equal, but for rounding."""
+    a, b = (np.asarray(tree_map(raw, x)) for x in (ours, theirs))
+    if a.shape != b.shape or "f" not in (a.dtype.kind, b.dtype.kind):
+        return np.array_equal(a, b)
+    error = max(np.finfo(x.dtype).eps for x in (a, b) if x.dtype.kind == "f") ** 0.5
+    size = np.abs(a, dtype=float).max(where=np.isfinite(a), initial=0)
+    return np.allclose(a, b, rtol=0, atol=10 * error * (size + error**0.5), equal_nan=True)

@@ -112,3 +112,12 @@ def test_no_file_is_replaced(make, tmp_path):
     (tmp_path / "out" / "handout.tex").write_text("mine")
     assert "nothing was written" in make("out").stderr
     assert [x.read_text() for x in (tmp_path / "out").iterdir()] == ["mine"]
+
+
+def test_a_spreadsheets_file_is_read_and_a_second_answer_is_refused(make, tmp_path):
+    text = "Student;Exercise;Question;Answer\r\n;;;\r\na ;delta_rule;w ;multiply(y - t, x)\r\n"
+    (tmp_path / "class.csv").write_text(text)
+    make("out", "delta_rule", "--answers", "class.csv")
+    assert [x["verdict"] for x in rows_of(tmp_path / "out" / "marks.csv")] == ["pass"]
+    (tmp_path / "class.csv").write_text(text + "a;delta_rule;w;x")
+    assert "two answers by a" in make("again", "--answers", "class.csv").stderr

@@ -122,15 +122,24 @@ def document(body, paper):
 
 def read_answers(path):
     """{exercise: {student: {question: answer}}}, with every student under every exercise."""
-    with open(path, newline="", encoding="utf-8-sig") as file:
-        table = csv.DictReader(file, restval="", skipinitialspace=True)
-        if table.fieldnames != ["student", "exercise", "question", "answer"]:
-            sys.exit(f"The first line of {path} must be: student,exercise,question,answer")
-        rows = [*table]
-    answers = {row["exercise"]: {row["student"]: {} for row in rows} for row in rows}
-    for row in rows:
-        answer = ",".join([row["answer"], *row.get(None, [])])  # its commas need no quotes
-        answers[row["exercise"]][row["student"]][row["question"]] = answer.rstrip(",")
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
+    except UnicodeDecodeError:
+        sys.exit(f'{path} is not in UTF-8: save it again as "CSV UTF-8".')
+    between = max(",;\t", key="".join(lines[:1]).count)  # as the spreadsheet saved it
+    table = csv.reader(lines, delimiter=between, skipinitialspace=True)
+    cells = ([x.strip() for x in row] for row in table)
+    header, *rows = [row + [""] * (4 - len(row)) for row in cells if any(row)] or [[]]
+    if [x.lower() for x in header if x] != ["student", "exercise", "question", "answer"]:
+        sys.exit(f"The first line of {path} must be: student,exercise,question,answer")
+    answers = {row[1]: {row[0]: {} for row in rows} for row in rows}
+    for student, exercise, question, *answer in rows:
+        if not (student and exercise and question):
+            sys.exit(f"{path} has a row with no student, exercise or question: {answer[0]}")
+        if question in answers[exercise][student]:
+            sys.exit(f"{path} has two answers by {student} to {exercise}, {question}: keep one.")
+        # An answer's commas need no quotes.
+        answers[exercise][student][question] = between.join(answer).rstrip(between)
     return answers
 
 
@@ -148,6 +157,9 @@ def write(folder, names, options):
         homework.append(question.statement())
         question.save_worksheets(folder / f"{number:02}-{name}", options.paper)
         if name in answers:
+            if odd := {key for its in answers[name].values() for key in its} - {*question.find}:
+                asked = ", ".join(question.find)
+                print(f"Not marked: answers to {', '.join(sorted(odd))}. {name} asks for {asked}.")
             marked = tg.mark(
                 question.exercise,
                 answers[name],

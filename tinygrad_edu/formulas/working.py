@@ -110,7 +110,7 @@ class Working:
 
     def result(self, node: Node, effort: int = 6) -> Whole:
         entry, self.axes = self.reader.whole(node)
-        return Whole(self.search.shortest(entry, effort, 700 * effort), self.axes)
+        return Whole(self.search.shortest(entry, effort, 300 * effort), self.axes)
 
     def settle(self, results: list[Whole]) -> list[Whole]:
         """Write out the error terms that are not worth a line, and name what is repeated."""

@@ -184,3 +184,14 @@ def test_an_update_in_place_that_would_be_lost_is_refused(compiled):
     with pytest.raises(TypeError, match="h = h \\+ 1"):
         compiled(tg.vmap(clipped))(X)
     assert_allclose(compiled(tg.vmap(total))(X), 3 * X)
+
+
+def test_a_running_total_may_come_back_in_any_form():
+    def f(x):
+        h = np.where(x > 0, np.log(x), 0)
+        h += x
+        return [h[0], h[1]], {"none": None}
+
+    (first, second), rest = tg.vmap(f)(np.array([[1.0, 0.0], [-2.0, 1.0]]))
+    assert_allclose([first, second], [[1, -2], [0, 1]])
+    assert rest == {"none": None}

@@ -24,7 +24,7 @@ from ..engine import (
     tracing,
 )
 from ..ops import Function, Operand, elementwise
-from ..trees import Tree, flatten, spread, tree_map, unflatten
+from ..trees import Tree, flatten, flatten_like, spread, tree_map, unflatten
 from .batching import Batched, stacked
 from .derivatives import one_warning
 
@@ -111,6 +111,7 @@ class _Mapping:
         outside += [x for x in cases.values() if isinstance(x, Node)]
         self.as_nodes = bool(self.outer or (outside and recording.get()))
 
+    @np.errstate(all="ignore")
     def _compare_with_arrays(self) -> None:
         """`for g in grads: g /= 2` changes arrays and not Values, so try the first case as both."""
         try:
@@ -119,7 +120,7 @@ class _Mapping:
             raise
         except Exception:  # f was written for Values alone, as one that calls x.relu() is
             return
-        if not all(map(alike, flatten(self.result), flatten(expected))):
+        if not all(map(alike, flatten(self.result), flatten_like(self.result, expected))):
             raise LostUpdate(
                 "this function gives another answer when vmap hands it Values, on which `h += 1` "
                 "changes no other variable or list: write `h = h + 1` and store the new h, and "

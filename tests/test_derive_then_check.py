@@ -19,8 +19,8 @@ def exercise_of(case):
 def assert_passes(E, key, others=(), **options):
     formula = tg.derive(E, key, **options)
     # Only a Formula can bring the numbers of a constant that has no label.
-    typed = [] if formula.legend else [str(formula)]
-    answers = {i: {key: x} for i, x in enumerate([formula, *typed, *others])}
+    printed = formula if formula.legend else str(formula)
+    answers = {i: {key: x} for i, x in enumerate([printed, *others])}
     for row in tg.mark(E, answers, seconds=60, **options).rows:
         assert row["verdict"] == "pass", (row, formula)
 
@@ -48,6 +48,11 @@ def test_random_programs(seed):
     E = f(*leaves)
     E.label = "E"
     assert_passes(E, "x0")
+
+
+def test_a_formula_need_not_be_printed():
+    for exercise, key, *_, options in BANK[::6]:
+        assert tg.check(exercise, {key: tg.derive(exercise, key, **options)}, **options)
 
 
 def test_several_formulas_at_once():

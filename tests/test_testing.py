@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import find, given
+from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 
 from tinygrad_edu import Op, Value, testing
@@ -45,7 +45,7 @@ def test_broadcastable_shapes_expose_a_forgotten_sum():
         except AssertionError as error:
             return "shape" in str(error)
 
-    a, b = find(PAIRS, fails)
+    a, b = find(PAIRS, fails, settings=settings(phases=[Phase.generate]))
     assert a.shape != b.shape
 
 

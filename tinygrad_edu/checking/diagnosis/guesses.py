@@ -189,11 +189,13 @@ def _by_region(claim: Claim) -> list[str]:
     right: list[set[Side]] = []
     wrong: list[set[Side]] = []
     seen: dict[Side, tuple[Trial, Node]] = {}
-    for trial in source.trials() if source.work <= LARGE else ():
-        found = source.kept(("sides", trial), partial(sides, trial), trial.work)
-        seen = {side: (trial, x) for side, x in found.items() if side[1] != "add"} | seen
+    trials = source.trials() if source.work <= LARGE else ()
+    found = {x: source.kept(("sides", x), partial(sides, x), x.work) for x in trials}
+    for trial, its in found.items():
+        seen = {side: (trial, x) for side, x in its.items() if side[1] != "add"} | seen
+    for trial, its in found.items() if seen else ():
         if (verdict := claim.is_wrong(trial)) is not None:
-            (wrong if verdict else right).append({*found})
+            (wrong if verdict else right).append({*its})
     if len(right) < 3 or not wrong:
         return []
     rare = [side for side in seen if sum(side in x for x in right) <= len(right) / 10]

@@ -307,6 +307,8 @@ for order in ("'fro'", "1", "-1", "np.inf", "-np.inf"):
 add("np.linalg.solve(a, b)", "ii,i; ii,ij; kii,i; kii,ij; ii,kij", "invertible,any")
 add("np.linalg.inv(a); np.linalg.det(a)", "ii; jii", "invertible")
 add("np.linalg.slogdet(a).logabsdet; np.linalg.slogdet(a)[0]", "jj; jii", "invertible")
+add("np.linalg.matrix_power(a, 3); np.linalg.matrix_power(a, -2)", "ii; jii", "invertible")
+add("np.linalg.matrix_power(a, 0)", "ii")
 add("np.linalg.pinv(a)", "ii; jii", "invertible")
 add("np.linalg.pinv(a[:2]); np.linalg.pinv(a[:, 1:])", "33; 44", "invertible")
 add("np.linalg.cholesky(-a); np.linalg.cholesky(-a, upper=True)", "ii; kjj", "invertible")

@@ -372,3 +372,14 @@ def test_a_handout_gives_each_unlabelled_leaf_one_name():
     assert r"f &= v_{1}^{2} \, v_{2}" in latex
     assert r"\frac{\partial f}{\partial v_{2}} &= v_{1}^{2}" in latex
     assert r"\partial v_{1}" not in latex
+
+
+@pytest.mark.parametrize(
+    ("program", "text"),
+    [
+        ("h = (X @ w).relu(); E = h @ t", "X.T @ (t*(h > 0))"),
+        ("A = X.T @ X; E = log(w @ A @ w)", "(A + A.T) @ w/(w @ A @ w)"),
+    ],
+)
+def test_the_natural_form(program, text):
+    assert derive(program, "E", "w").text == text

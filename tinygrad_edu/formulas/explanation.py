@@ -92,8 +92,10 @@ def explain(
     notes = []
     for x in (x for x in by if x not in path):
         study = Study(root)
-        why = advice[x] or why_zero(study, study.find(x))
-        notes.append(f"The gradient{f' for {x.label}' * (len(by) > 1)} is 0: {why}")
+        zero = f"The gradient{f' for {x.label}' * (len(by) > 1)} is 0: "
+        notes.append(
+            f"No steps: {advice[x]}" if advice[x] else zero + why_zero(study, study.find(x))
+        )
     steps, rows, more = _table(root, forward, path, by, upstream) if path else ([], [], [])
     notes += more + outdated(forward)
     return Explanation(steps, rows, notes, lambda: Derivation(output, wrt, 1, upstream, assume))

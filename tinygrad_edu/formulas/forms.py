@@ -103,7 +103,8 @@ def placed(form: Form, axes: Axes) -> Form:
 
 def matmul(a: Form, b: Form) -> Form:
     # A @ (B @ x) is A @ B @ x, and needs no brackets.
-    holds = [Binds.PRODUCT if ok else Binds.POWER for ok in (a.chain, b.chain and len(a.axes) == 2)]
+    regroups = b.chain and (len(a.axes) == 2 or len(a.axes) == 1 == len(b.axes))
+    holds = [Binds.PRODUCT if ok else Binds.POWER for ok in (a.chain, regroups)]
     left = f"(1.0*{a.text:tight})" if a.mask and b.mask else a.text.within(holds[0])
     text = Code(f"{left} @ {b.text.within(holds[1])}", Binds.PRODUCT)
     first = a if a.axes[1:] else transposed(a._replace(axes=(UNIT, UNIT)))  # vectors are columns

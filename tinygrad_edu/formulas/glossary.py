@@ -9,7 +9,7 @@ from ..engine import Node
 from .forms import listed, real
 from .quantities import Quantities
 from .regrouping import expanded
-from .search import Search, rewritten, unfolding
+from .search import Rule, Search, rewritten, unfolding
 from .sums import total
 from .terms import (
     UNIT,
@@ -18,11 +18,13 @@ from .terms import (
     Index,
     Table,
     Whole,
+    above,
     call,
     entry,
     is_a,
     is_mask,
     number,
+    rectified,
     rename,
     slots,
 )
@@ -114,6 +116,9 @@ class Glossary:
         for k, i in enumerate(made.axes if definition.size < 40 else ()):
             if i != UNIT and k not in made.sums and not (found := _summed_along(made, i)).powers:
                 made.sums[k] = found
+        if definition.number == 1 and (z := rectified(made.entry.first)):
+            for mask in {above(z): None, call("greater", z, number(0)): None}:  # z > 0 is h > 0
+                self.search.rules.append(Rule(mask.first, 1, above(made.entry)))
         varying = sum(bool(term.powers) for term in definition.terms)
         self.search.learn(made, inside_sums="output" not in made.facts or varying < 2)
 

@@ -193,7 +193,7 @@ class Layout(Writer):
             yield u * v, matmul(self.exact(u, (i, UNIT), True), self.exact(v, (UNIT, j), True))
         elif u.powers and self.diagonals and len(axes) == 2 and is_a(matrix.atom, "name"):
             yield u * matrix, matmul(self._diagonal(u, i, i), self.exact(matrix, axes, True))
-        elif len(u.powers) > 1 and u is not expr.where(lambda x: x.free):
+        elif u.powers and not (u.atom and u.atom.table) and u is not expr.where(lambda x: x.free):
             yield u, self.bare(u, axes)
 
     def _diagonal(self, vector: Expr, i: Index, j: Index) -> Form:
@@ -238,7 +238,11 @@ class Layout(Writer):
         between = multiply(middle)
         splits = [(left, right * between), (left * between, right)][: 1 + bool(middle)]
         if row == column:  # a dot product
-            splits = [(left * x, between / x) for x in middle if len(middle) < 3]
+            splits = [
+                (left * x, between / x)
+                for x in sorted(middle, key=lambda x: x.size)
+                if len(middle) < 3
+            ]
             splits += [
                 (left * of(y), of(y)) for y in between.powers if between is of(y, 2) and y.table
             ]

@@ -21,6 +21,7 @@ from .terms import (
     Axes,
     Expr,
     Index,
+    above,
     add,
     at,
     atoms_in,
@@ -149,7 +150,10 @@ class Reader(Glossary):
                 at_zero = call("equal", a, number(0)) * (b if name == "nonzero" else number(1))
                 return a if np.all(node.numbers == node.args[0]) else a + at_zero
             case "heaviside" if not self.by_user:
-                return self._above(a, tied=not np.all(node.args[0]))
+                mask = above(a)  # a tie is written only if there is one
+                return (
+                    mask if np.all(node.args[0]) else mask + call("equal", *mask.first.args) * HALF
+                )
             case "where":
                 sure = a.number in (0, 1) and all(is_mask(x) or is_a(x, "tri") for x in a.powers)
                 c = a if sure else call("not_equal", a, number(0))
@@ -159,17 +163,6 @@ class Reader(Glossary):
             case "truncate":
                 return None
         return call(name, *xs)
-
-    @staticmethod
-    def _above(x: Expr, tied: bool) -> Expr:
-        """x > 0 as a book has it, such as t*z < 1. A tie is written only if there is one."""
-        left = add(*(term for term in x.terms if term.number > 0 and term.powers))
-        right = left - x
-        if not left.powers:
-            left = add(*(term for term in x.terms if not term.powers))
-            right = left - x
-        mask = call("greater", left, right) if left.powers else call("less", right, left)
-        return mask + call("equal", left, right) * HALF if tied else mask
 
     def _summed(
         self, node: Any, xs: dict[int, Expr], first: Axes, here: Axes, bound: set[Index]

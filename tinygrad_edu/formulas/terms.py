@@ -230,7 +230,7 @@ def is_positive(x: Atom) -> bool:
     return x.head in ("exp", "cosh") or has(x, "positive")
 
 
-def _rectified(x: Atom) -> Expr | None:
+def rectified(x: Atom) -> Expr | None:
     """The z, if x is max(z, 0) or a name for that."""
     y = x.table.definition.atom if x.table and x.table.definition else x
     if y and y.head in ("relu", "maximum") and len(inner := [z for z in y.args if z.number]) == 1:
@@ -261,7 +261,7 @@ def product(n: Number, factors: Iterable[tuple[Atom, Number]], settle: bool = Tr
             return number(0)
         elif x.head in ("greater", "less") and e > 0:  # relu(z)*(z > 0) is relu(z)
             above = (x.args[0] - x.args[1]) * (1 if x.head == "greater" else -1)
-            powers[x] *= not any(n > 0 and _rectified(y) is above for y, n in powers.items())
+            powers[x] *= not any(n > 0 and rectified(y) is above for y, n in powers.items())
         elif x.head == "sign" and e == 1 and inner.atom and powers.get(inner.atom, 0) >= 1:
             powers[x], powers[inner.atom] = 0, powers[inner.atom] - 1
             more.append(call("abs", inner) * (1 / Fraction(inner.number)))
@@ -307,6 +307,15 @@ def call(name: str, *args: Expr) -> Expr:
     if name == "where" and (args[1] is args[2] or not x.powers):
         return args[1] if x.number else args[2]
     return of(_atom(name, args, None, ()))
+
+
+def above(x: Expr) -> Expr:
+    """x > 0 as a book has it, such as z > 0 or t*z < 1."""
+    left = add(*(term for term in x.terms if term.number > 0 and term.powers))
+    if left.powers:
+        return call("greater", left, left - x)
+    limit = add(*(term for term in x.terms if not term.powers))
+    return call("less", limit - x, limit)
 
 
 def entry(table: Table, at: Axes) -> Expr:

@@ -14,7 +14,7 @@ from .reading import Reader
 from .search import Rule, Search, rewritten, unfolding
 from .terms import Axes, Expr, Table, Whole, atoms_in, is_a, memory, of, remembered, rename, slots
 
-FUEL = 30_000  # for the search, shared among the gradients on the way
+FUEL = 20_000  # for the search, shared among the gradients on the way
 LONG_GRAPH = 150  # nodes
 ONE_LINE = 30  # in units of ink
 
@@ -51,7 +51,7 @@ class Working:
             if table.head == "name" and table.definition and exps & _exps(table.definition):
                 ink += 1.5  # the name is there to stand for that
             if table.shown:  # it has yet to be defined
-                ink += self.layout.form(table.shown, table.axes).ink - 1.5
+                ink += self.layout.form(table.shown, table.axes).ink - 1.9
             elif "output" in table.facts and not _is_one_function(table.definition):
                 ink += 2.5  # books do not lean on the loss's own value just to save a symbol
         return ink

@@ -115,7 +115,7 @@ class Writer:
     def sum(self, terms: list[Expr], axes: Axes, keep_order: bool) -> Form:
         pairs = [(term, self.form(term, axes)) for term in terms]
         # A long term may lead with a minus that comes from the user's own: -X.T @ (t - y) + lam*w.
-        theirs = terms[0].size > 8 and any(x.outline in self.written for x in atoms_in(terms[0]))
+        theirs = first_sum(terms[0]) and any(x.outline in self.written for x in atoms_in(terms[0]))
         plus = [k for k, (_, form) in enumerate(pairs) if form.text[0] != "-"]
         if plus and not (keep_order or theirs):
             pairs.insert(0, pairs.pop(plus[0]))

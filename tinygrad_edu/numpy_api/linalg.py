@@ -1,5 +1,6 @@
 """Products, einsum and `np.linalg`."""
 
+import operator
 from string import ascii_letters
 from typing import Any, NamedTuple
 
@@ -202,6 +203,22 @@ class SignAndLog(NamedTuple):
 
 
 implements(np.linalg.inv)(lambda a: linalg.inv(a))
+
+
+@implements(np.linalg.matrix_power, several=True)
+def matrix_power(a: Operand, n: int) -> Operand:
+    if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
+        raise np.linalg.LinAlgError(
+            f"only a square matrix has powers, and this has shape {a.shape}"
+        )
+    if (n := operator.index(n)) < 0:
+        return matrix_power(linalg.inv(a), -n)
+    if n < 2:
+        return a * 1 if n else a * 0 + np.eye(a.shape[-1], dtype=a.dtype)
+    half = matrix_power(a, n // 2)
+    return half @ half @ a if n % 2 else half @ half
+
+
 implements(np.linalg.pinv)(lambda a: linalg.pinv(a))
 implements(np.linalg.det)(lambda a: linalg.det(a))
 implements(np.linalg.slogdet)(lambda a: SignAndLog(linalg.det_sign(a), linalg.logabsdet(a)))

@@ -112,7 +112,8 @@ class Formula:
 
 
 def remarks(sentences: Sequence[str]) -> list[Row]:
-    return [("", rf"\quad {escape(line)}") for x in sentences for line in wrap(ascii_only(x), 70)]
+    words = (ascii_only(x).replace("np.", "") for x in sentences)
+    return [("", rf"\quad {escape(line)}") for x in words for line in wrap(x, 70)]
 
 
 class Formulas(Sequence[Formula]):

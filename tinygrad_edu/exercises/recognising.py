@@ -27,10 +27,6 @@ FORMS: dict[str, Callable[[Any], Any]] = {
     "-2*{}": lambda t: -2 * t,
     "{}/2": lambda t: t / 2,
     "-{}/2": lambda t: -t / 2,
-    "{}**2": lambda t: t**2,
-    "1/{}": lambda t: 1 / t,
-    "np.log({})": np.log,
-    "np.sqrt({})": np.sqrt,
 }
 PAIRS: dict[str, Function] = {
     "{}*{}": np.multiply,
@@ -66,9 +62,7 @@ def from_one(data: Array, known: Named, arithmetic: bool) -> Iterator[Reading]:
             text = f"np.eye({classes})[{name}]"
             yield Reading(text, lambda t: reductions.one_hot(t, classes), (source,))
         elif arithmetic and data.dtype != bool:
-            with np.errstate(all="ignore"):  # it need not have a logarithm
-                found = [*_simple(data, name, t, source)]
-            yield from found[:1]
+            yield from [*_simple(data, name, t, source)][:1]
 
 
 def _simple(data: Array, name: str, t: Array, source: Any) -> Iterator[Reading]:

@@ -34,7 +34,6 @@ from .recognising import from_one, from_two
 from .sizes import pattern
 
 Assume = Mapping[Any, str] | None
-BY_POSITION = shapes.index, reductions.cross_entropy
 
 
 class Study:
@@ -141,14 +140,14 @@ class Study:
         data = node.numbers
         if node.label or not hasattr(_source(node), "shape") or not data.ndim or not data.size:
             return None  # a list was typed out
-        picks = (y for x in nodes if x.op in BY_POSITION for y in x.inputs[1:])
-        if pattern(node) == "arange" or any(y is node for y in picks):
+        uses = {x.op for x in nodes if any(y is node for y in x.inputs[1:])}
+        if pattern(node) == "arange" or shapes.index in uses:
             return None  # positions, however like some labelled array they are today
         inside = [x for x in nodes if x.label and not x.call and (self.run or not x.differentiable)]
         inside += [x for x in self.run.inputs.values() if x not in set(inside)] if self.run else []
         candidates: list[list[Any]] = [[(x.label, x) for x in inside]]
         if np.ptp(1.0 * data) > 0 and not self.run:  # equal entries could match by accident
-            scope = getattr(nodes[-1].label, "scope", None)
+            scope = getattr(next((x.label for x in nodes[::-1] if x.label), ""), "scope", None)
             seen = {id(_source(x)) for x in inside}
             names = {x.label for x in nodes}
             others = [(k, x) for k, x in arrays.labelled() if id(x) not in seen and k not in names]
@@ -159,7 +158,8 @@ class Study:
             if len({reading.text for reading in found}) == 1:
                 text, make, sources = found[0]  # of arrays with one name, the newest
                 result: Value = make(*(self._joined(as_value(t)) for t in sources))
-                result = result.astype(data.dtype) if data.dtype == np.float32 else result
+                if data.dtype == np.float32 or reductions.cross_entropy in uses:  # class numbers
+                    result = result.astype(data.dtype)
                 self.readings[result] = text
                 return result
         return None

@@ -6,6 +6,7 @@ from fractions import Fraction
 from itertools import combinations, product
 
 from sympy.polys import QQ, ring
+from sympy.polys.rings import PolyElement
 
 from .sums import on_the_diagonal, opened, total
 from .terms import (
@@ -26,6 +27,7 @@ from .terms import (
     rename,
 )
 
+Powers = tuple[int, ...]  # of each symbol, in one term of a polynomial
 MOST_TERMS = 40  # once multiplied out
 # Functions that are NaN or infinite for some finite inputs.
 PARTIAL = {"log", "log2", "log10", "log1p", "power", "arcsin", "arccos", "arccosh", "arctanh"}
@@ -109,25 +111,31 @@ def factorised(expr: Expr) -> Expr:
     if not (atoms and easy and 2 <= len(terms) <= 20):
         return outside * add(*terms)
     polynomial = {row: Fraction(term.number) for row, term in zip(degrees, terms)}
-    content, factors = _factors(*sorted(polynomial.items()))
-    for factor, n in factors:
+    for factor, n in _factors(*sorted(polynomial.items())):
         powers = [(c, zip(atoms, steps, row)) for row, c in factor.items()]
         outside *= add(*(multiply(of(x) ** (s * e) for x, s, e in p) * c for c, p in powers)) ** n
-    return outside * content
+    return outside
 
 
 @remembered
-def _factors(
-    *terms: tuple[tuple[int, ...], Fraction],
-) -> tuple[Fraction, list[tuple[dict[tuple[int, ...], Fraction], int]]]:
-    polynomials, *_ = ring(f"x:{len(terms[0][0])}", QQ)
-    given = {row: QQ(c.numerator, c.denominator) for row, c in terms}
-    content, factors = polynomials(given).factor_list()
-    exact = [
+def _factors(*terms: tuple[Powers, Fraction]) -> list[tuple[dict[Powers, Fraction], int]]:
+    """A polynomial's factors, each with how often it occurs."""
+    polynomials, *symbols = ring(f"x:{len(terms[0][0])}", QQ)
+    rest = polynomials({row: QQ(c.numerator, c.denominator) for row, c in terms})
+    found: list[tuple[PolyElement, int]] = []
+    # Factoring in many symbols is a random search, which can take minutes. But a*x + b has no
+    # factors except those that a and b share, and those are quick to find.
+    for x in symbols:
+        if rest.degree(x) == 1:
+            common = rest.gcd(rest.diff(x))
+            rest, found = common, [*found, (rest.exquo(common), 1)]
+    if sum(n > 0 for n in rest.degrees()) in (1, 2, 3):
+        content, more = rest.factor_list()
+        rest, found = polynomials(content), found + more
+    return [
         ({row: Fraction(int(c.numerator), int(c.denominator)) for row, c in factor.items()}, n)
-        for factor, n in factors
+        for factor, n in [*found, (rest, 1)]
     ]
-    return Fraction(int(content.numerator), int(content.denominator)), exact
 
 
 def paired(expr: Expr) -> Iterator[Expr]:

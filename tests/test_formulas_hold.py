@@ -66,7 +66,7 @@ def test_random_graphs(seed, share):
     holds(f, arrays, [rng.uniform(-2, 2, np.shape(x)) for x in arrays], share)
 
 
-@pytest.mark.parametrize("case", CASES[::2], ids=str)
+@pytest.mark.parametrize("case", CASES, ids=str)
 def test_every_operation(case):
     rng = np.random.default_rng(0)
     arrays, fresh = (case.arrays(rng, (2, 3, 4, 1)) for _ in range(2))

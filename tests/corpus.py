@@ -6,12 +6,23 @@ where such a result is taught. Each answer is verified by finite differences, an
 # ruff: noqa: E501
 # fmt: off
 
+import numpy as np
+
+import tinygrad_edu as tg
+
 CASES = []
 PRML, DL = "Bishop, PRML", "Goodfellow et al., Deep Learning"
 
 
 def case(name, source, leaves, program, variable, answer, target="f", order=1, entrywise=False):
     CASES.append(dict(locals()))
+
+
+def exercise_of(case):
+    scope = {"np": np}
+    exec(f"def f({', '.join(case['leaves'])}): {case['program']}; return {case['target']}", scope)
+    declared = {name: spec.partition(" ")[2] for name, spec in case["leaves"].items()}
+    return tg.exercise(**declared)(scope["f"])
 
 
 # Forms

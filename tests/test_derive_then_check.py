@@ -2,18 +2,11 @@
 
 import numpy as np
 import pytest
-from corpus import CASES
+from corpus import CASES, exercise_of
 from random_graphs import random_graph
 from slips import BANK
 
 import tinygrad_edu as tg
-
-
-def exercise_of(case):
-    inputs = {name: text.partition(" ")[2] for name, text in case["leaves"].items()}
-    names = {"np": np, "tg": tg, "nn": tg.nn}
-    exec(f"def f({', '.join(inputs)}): {case['program']}; return {case['target']}", names)
-    return tg.exercise(**inputs)(names["f"])
 
 
 def assert_passes(E, key, others=(), **options):

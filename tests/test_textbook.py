@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from corpus import CASES
+from corpus import CASES, exercise_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -16,13 +16,6 @@ FIRST, OTHER = {"n": 5, "d": 3, "k": 4, "m": 6}, {"n": 7, "d": 4, "k": 3, "m": 2
 FACTS = "positive", "unit", "binary", "signs", "simplex", "spd", "invertible", "one-hot"
 # A graph cannot know that its 5 was len(X), and says so. An exercise can.
 ONLY_AS_AN_EXERCISE = {"mse_by_len"}
-
-
-def exercise_of(case):
-    scope = {"np": np}
-    exec(f"def f({', '.join(case['leaves'])}): {case['program']}; return {case['target']}", scope)
-    declared = {name: spec.partition(" ")[2] for name, spec in case["leaves"].items()}
-    return tg.exercise(**declared)(scope["f"])
 
 
 def run(case, sizes, seed):

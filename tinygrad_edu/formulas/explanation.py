@@ -12,6 +12,7 @@ from ..engine import (
     Node,
     Order,
     Value,
+    as_written,
     between,
     by_age,
     require_values,
@@ -104,8 +105,8 @@ def explain(
 def _table(
     root: Value, forward: list[Node], path: Order, by: list[Node], upstream: str | None
 ) -> tuple[list[Step], list[tuple[str, str, str, str]], list[str]]:
-    written = _as_written(root, forward)
-    by_label = upstream or any(node.label for node in path if node not in {root, *by})
+    written, ends = set(as_written(root)), {root, *by}
+    by_label = upstream or any(node.label for node in path if node not in ends)
     shown = {x for x in forward if x.label or (not by_label and x in written and x in path)}
     if len(shown & path.keys()) > MOST_ROWS:
         raise ValueError(
@@ -167,15 +168,6 @@ def _tight(text: str) -> str:
         if text.startswith("-") or re.search(" ([-+@<>=!&|]|to|of) ?", outside)
         else text
     )
-
-
-def _as_written(output: Node, forward: list[Node]) -> set[Node]:
-    """The nodes that the user made, leaving out the insides of functions such as `var`."""
-    found = {output}
-    for node in reversed(forward):
-        if node in found and node.call:
-            found.update(x for x in written_inputs(node.call) if isinstance(x, Node))
-    return found
 
 
 def _describe(node: Node, walk: Steps) -> str:

@@ -16,7 +16,7 @@ from itertools import count
 from typing import Any, NamedTuple, TypeVar, cast
 
 from ..exercises import Axis
-from ..ops import Function, Op
+from ..ops import Function
 
 Number = Any  # an int where it can be, for speed, and otherwise a Fraction
 Index = tuple[Axis, int]  # the size that it runs over, and a tag to tell it from others
@@ -58,7 +58,6 @@ class Table:
     parts: tuple[Any, ...] = ()  # `Whole`s and settings
     name: str = ""
     math: str = ""  # in LaTeX, where that is not simply the name
-    op: Op | None = None
     setting: Any = None  # what else an operation was given
     definition: Expr | None = None  # of an entry, at `axes`
     shown: Expr | None = None  # for a sigmoid or softmax with no label: how NumPy is to write it

@@ -63,7 +63,7 @@ def table(
     *facts: str,
 ) -> Table:
     math = MATRIX_MATH.get(op, "") if op and not axes else ""
-    return Table(head, axes, parts, name, math, op, setting, facts=set(facts))
+    return Table(head, axes, parts, name, math, setting, facts=set(facts))
 
 
 def _setting(i: int, name: str, node: Node) -> int:
